@@ -1,0 +1,121 @@
+package gateways
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"gatebench/internal/config"
+	"gatebench/internal/message"
+)
+
+// The flows and backend protocols, as files spell them.
+const (
+	FlowIngest = "ingest"
+	FlowProxy  = "proxy"
+	HTTP1      = "http1"
+	H2C        = "h2c"
+)
+
+// Config is a built-in gateway's settings, in a gateway file or in a scenario's entry.
+type Config struct {
+	Model    string `yaml:"model,omitempty"`
+	Flow     string `yaml:"flow,omitempty"`
+	Work     *int   `yaml:"work,omitempty"`
+	Upstream string `yaml:"upstream,omitempty"`
+	Tuning   `yaml:",inline"`
+}
+
+// Tuning is the settings that mean nothing to an outside gateway.
+type Tuning struct {
+	Workers        *int            `yaml:"workers,omitempty"`
+	Queue          *int            `yaml:"queue,omitempty"`
+	Loops          *int            `yaml:"loops,omitempty"`
+	Timeout        config.Duration `yaml:"timeout,omitempty"`
+	IdleTimeout    config.Duration `yaml:"idle_timeout,omitempty"`
+	ClientTimeout  config.Duration `yaml:"client_timeout,omitempty"`
+	MaxHeader      config.Size     `yaml:"max_header,omitempty"`
+	MaxBody        config.Size     `yaml:"max_body,omitempty"`
+	TrustedProxies []Network       `yaml:"trusted_proxies,omitempty"`
+}
+
+// File is a gateway file.
+type File struct {
+	Listen   string   `yaml:"listen,omitempty"`
+	Backends []string `yaml:"backends,omitempty"`
+	Config   `yaml:",inline"`
+}
+
+// Network is an address, or a range in CIDR form.
+type Network struct{ netip.Prefix }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *Network) UnmarshalText(text []byte) (err error) {
+	if address, err := netip.ParseAddr(string(text)); err == nil {
+		n.Prefix = netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen())
+		return nil
+	}
+	if n.Prefix, err = netip.ParsePrefix(string(text)); err != nil {
+		return fmt.Errorf("%q is not an address or a range such as 10.0.0.0/8", text)
+	}
+	return nil
+}
+
+const (
+	maxWorkers = 20_000
+	maxQueue   = 1_000_000
+	maxLoops   = 1024
+	maxWork    = 10_000_000
+)
+
+// ResolveContract checks, and gives defaults to, the settings that any gateway has.
+func (c *Config) ResolveContract() error {
+	c.Flow, c.Upstream, c.Work = cmp.Or(c.Flow, FlowIngest), cmp.Or(c.Upstream, HTTP1), cmp.Or(c.Work, new(0))
+	if *c.Work > 0 && c.Flow == FlowProxy {
+		return config.Errorf("work", "only the ingest flow does work")
+	}
+	return config.First(
+		config.OneOf("flow", c.Flow, FlowIngest, FlowProxy),
+		config.OneOf("upstream", c.Upstream, HTTP1, H2C),
+		config.Between("work", *c.Work, 0, maxWork),
+	)
+}
+
+// Resolve checks the settings and fills in the defaults that a report should show.
+func (c *Config) Resolve() error {
+	m, found := Find(c.Model)
+	if !found {
+		return config.At("model", config.Unknown("model", c.Model, Names()))
+	}
+	if c.Upstream == H2C && !m.SpeaksH2C {
+		return config.Errorf("upstream", "%s has no HTTP/2 client; eventloop and nethttp have", m.Name)
+	}
+	for _, size := range []struct {
+		key                       string
+		value                     **int
+		standard, lowest, highest int
+	}{
+		{"workers", &c.Workers, m.workers, 1, maxWorkers},
+		{"queue", &c.Queue, m.queue, 0, maxQueue},
+		{"loops", &c.Loops, 0, 1, maxLoops},
+	} {
+		if *size.value == nil {
+			if size.standard > 0 {
+				*size.value = &size.standard
+			}
+		} else if !slices.Contains(m.Keys, size.key) {
+			return config.Errorf(size.key, "%s has no such setting", m.Name)
+		} else if err := config.Between(size.key, **size.value, size.lowest, size.highest); err != nil {
+			return err
+		}
+	}
+	const leastHeader, mostHeader = 8 << 10, 1 << 20
+	return config.First(c.ResolveContract(), config.Between("max_header", c.Limits().Header, leastHeader, mostHeader))
+}
+
+// Limits are the sizes past which the gateway refuses a message.
+func (t Tuning) Limits() message.Limits {
+	standard := message.DefaultLimits
+	return message.Limits{Header: cmp.Or(int(t.MaxHeader), standard.Header), Body: cmp.Or(int(t.MaxBody), standard.Body)}
+}

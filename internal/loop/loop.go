@@ -1,0 +1,159 @@
+// Package loop is a run-to-completion event loop: sockets and timers served by one thread.
+// Unless a method says otherwise, call it only from the loop that owns its receiver.
+package loop
+
+import (
+	"sync"
+	"time"
+)
+
+const readBufferSize = 64 << 10
+
+var epoch = time.Now()
+
+// Clock is the monotonic time that timers run on. It may be read from anywhere.
+func Clock() time.Duration { return time.Since(epoch) }
+
+// Events is what has newly become possible on a descriptor. Events are edges: one comes when the
+// state changes, and no other until it changes again.
+type Events uint8
+
+// The kinds of event.
+const (
+	Readable Events = 1 << iota
+	Writable
+	HungUp
+)
+
+// Watcher is told of a descriptor's events. It must tolerate one that is out of date.
+type Watcher interface {
+	Ready(Events)
+}
+
+// Loop is one event loop.
+type Loop struct {
+	// Scratch is for building output that is written at once.
+	Scratch []byte
+
+	poller     *poller
+	watchers   []Watcher // by descriptor
+	timers     timerHeap
+	alarm      time.Duration // when the poller will next wake the loop for timers, or 0
+	now        time.Duration
+	readBuffer []byte
+	deferred   []func()
+	jobs       chan struct{}
+	stopped    bool
+
+	inbox struct {
+		sync.Mutex
+		tasks  []func()
+		closed bool
+	}
+}
+
+// maxJobs bounds the blocking jobs that one loop has running.
+const maxJobs = 256
+
+// New makes a loop. Its descriptors are released when Run returns.
+func New() (*Loop, error) {
+	l := &Loop{readBuffer: make([]byte, readBufferSize), jobs: make(chan struct{}, maxJobs), now: Clock()}
+	var err error
+	l.poller, err = openPoller(l)
+	return l, err
+}
+
+// Run serves the loop until Stop, and then closes the connections still on it.
+func (l *Loop) Run() error {
+	err := l.poller.run()
+	l.inbox.Lock()
+	l.inbox.closed = true
+	l.inbox.Unlock()
+	for _, watcher := range l.watchers {
+		if conn, ok := watcher.(*Conn); ok {
+			conn.Close()
+		}
+	}
+	l.poller.close()
+	return err
+}
+
+// Keep makes out, which grew from Scratch, the next Scratch unless it is huge.
+func (l *Loop) Keep(out []byte) {
+	if cap(out) <= 4<<20 {
+		l.Scratch = out
+	}
+}
+
+// Stop ends Run after this turn.
+func (l *Loop) Stop() { l.stopped = true }
+
+// Now is Clock at the start of this turn.
+func (l *Loop) Now() time.Duration { return l.now }
+
+// Post runs task on the loop. It may be called from anywhere; after Run it does nothing.
+func (l *Loop) Post(task func()) {
+	l.inbox.Lock()
+	defer l.inbox.Unlock()
+	if l.inbox.closed {
+		return
+	}
+	if l.inbox.tasks = append(l.inbox.tasks, task); len(l.inbox.tasks) == 1 {
+		l.poller.wake()
+	}
+}
+
+// Defer runs task at the end of this turn, when every event of the turn has been handled.
+func (l *Loop) Defer(task func()) { l.deferred = append(l.deferred, task) }
+
+// Offload runs a blocking job on the loop's bounded pool, and then done on the loop.
+func (l *Loop) Offload(job, done func()) {
+	go func() {
+		l.jobs <- struct{}{}
+		job()
+		<-l.jobs
+		l.Post(done)
+	}()
+}
+
+// Watch reports a descriptor's events to watcher until Forget.
+func (l *Loop) Watch(fd int, watcher Watcher) error {
+	if err := l.poller.add(fd); err != nil {
+		return err
+	}
+	for fd >= len(l.watchers) {
+		l.watchers = append(l.watchers, nil)
+	}
+	l.watchers[fd] = watcher
+	return nil
+}
+
+// Forget stops reporting on a descriptor that is about to be closed.
+func (l *Loop) Forget(fd int) { l.watchers[fd] = nil }
+
+func (l *Loop) dispatch(fd int, events Events) {
+	if fd < len(l.watchers) && l.watchers[fd] != nil {
+		l.watchers[fd].Ready(events)
+	}
+}
+
+func (l *Loop) runPosted() {
+	l.inbox.Lock()
+	tasks := l.inbox.tasks
+	l.inbox.tasks = nil
+	l.inbox.Unlock()
+	for _, task := range tasks {
+		task()
+	}
+}
+
+// endTurn does what must not wait while the loop sleeps.
+func (l *Loop) endTurn() {
+	l.fireTimers()
+	for i := 0; i < len(l.deferred); i++ {
+		l.deferred[i]()
+		l.deferred[i] = nil
+	}
+	l.deferred = l.deferred[:0]
+	l.setAlarm()
+}

@@ -1,0 +1,98 @@
+package mocks
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"gatebench/internal/evhttp"
+	"gatebench/internal/loop"
+	"gatebench/internal/message"
+	"gatebench/internal/receipt"
+)
+
+// tick is the grid on which delays end. Setting a timer costs as much as answering a call,
+// so calls that are due together share one.
+const tick = 100 * time.Microsecond
+
+// handler is one backend on one loop.
+type handler struct {
+	server  *Server
+	backend *Backend
+	loop    *loop.Loop
+	random  *rand.Rand
+	draw    func(Delay, *rand.Rand) float64
+	signer  receipt.Signer
+	body    []byte
+	reply   message.Response
+	spare   []*call
+	stats   Stats
+}
+
+func newHandler(s *Server, backend *Backend, l *loop.Loop, random *rand.Rand) *handler {
+	return &handler{
+		server: s, backend: backend, loop: l, random: random,
+		draw: backend.Delay.distribution().draw, signer: receipt.NewSigner(backend.Name), body: backend.replyBody(),
+	}
+}
+
+type call struct {
+	handler        *handler
+	client         evhttp.Responder
+	timer          loop.Timer
+	receipt        []byte
+	arrived, delay time.Duration
+	luck           float64
+}
+
+func (h *handler) handle(request *message.Request, client evhttp.Responder) {
+	var c *call
+	if last := len(h.spare) - 1; last >= 0 {
+		c, h.spare = h.spare[last], h.spare[:last]
+	} else {
+		c = &call{handler: h}
+		c.timer.Init(h.loop, c.answer)
+	}
+	const longest = 24 * time.Hour
+	c.client, c.arrived = client, client.Arrived()
+	c.delay, c.luck = time.Duration(min(h.draw(h.backend.Delay, h.random), float64(longest))), h.random.Float64()
+	c.receipt = h.signer.Sign(append(c.receipt[:0], request.Header.Get(receipt.Header)...), request.Body)
+	if c.delay == 0 {
+		c.answer()
+		return
+	}
+	c.timer.Set((c.arrived + c.delay + tick - 1).Truncate(tick))
+}
+
+func (c *call) answer() {
+	h := c.handler
+	held := loop.Clock() - c.arrived
+	c.receipt = receipt.AppendDelay(c.receipt, held)
+	header := append(h.reply.Header[:0], "Content-Type: application/json\r\n"...)
+	h.reply = message.Response{Status: http.StatusOK, Header: message.Add(header, receipt.Header, c.receipt), Body: h.body}
+
+	faults := h.backend.Faults
+	switch {
+	case c.luck >= faults.Total():
+		c.client.Respond(&h.reply)
+	case c.luck < float64(faults.Hang):
+		c.client.Break(evhttp.Hang, &h.reply)
+	case c.luck < float64(faults.Hang+faults.Reset):
+		c.client.Break(evhttp.Reset, &h.reply)
+	case c.luck < float64(faults.Hang+faults.Reset+faults.Truncate):
+		c.client.Break(evhttp.Truncate, &h.reply)
+	default:
+		h.reply.Status, h.reply.Body = http.StatusInternalServerError, []byte(`{"ok":false}`)
+		c.client.Respond(&h.reply)
+	}
+
+	if counted := h.server.window.Load(); c.arrived >= counted.from && c.arrived < counted.until {
+		if h.stats.Calls++; c.luck < faults.Total() {
+			h.stats.Faults++
+		}
+		h.stats.Delivered.Record(held)
+		h.stats.Late.Record(held - c.delay)
+	}
+	c.client = nil
+	h.spare = append(h.spare, c)
+}
