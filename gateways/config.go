@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	"gatebench/internal/config"
 	"gatebench/internal/message"
@@ -38,6 +39,23 @@ type Tuning struct {
 	MaxHeader      config.Size     `yaml:"max_header,omitempty"`
 	MaxBody        config.Size     `yaml:"max_body,omitempty"`
 	TrustedProxies []Network       `yaml:"trusted_proxies,omitempty"`
+	BackendLimit   int             `yaml:"backend_limit,omitempty"`
+	Breaker        *Breaker        `yaml:"breaker,omitempty"`
+}
+
+// Breaker is the settings of each backend's circuit breaker.
+type Breaker struct {
+	Failures config.Share    `yaml:"failures,omitempty"`
+	Calls    int             `yaml:"calls,omitempty"`
+	OpenFor  config.Duration `yaml:"open_for,omitempty"`
+}
+
+func (b *Breaker) resolve() error {
+	if b == nil {
+		return nil
+	}
+	b.Failures, b.Calls, b.OpenFor = cmp.Or(b.Failures, 0.5), cmp.Or(b.Calls, 20), cmp.Or(b.OpenFor, config.Duration(time.Second))
+	return config.Between("breaker.calls", b.Calls, 1, maxQueue)
 }
 
 // File is a gateway file.
@@ -111,7 +129,12 @@ func (c *Config) Resolve() error {
 		}
 	}
 	const leastHeader, mostHeader = 8 << 10, 1 << 20
-	return config.First(c.ResolveContract(), config.Between("max_header", c.Limits().Header, leastHeader, mostHeader))
+	return config.First(
+		c.ResolveContract(),
+		c.Breaker.resolve(),
+		config.Between("max_header", c.Limits().Header, leastHeader, mostHeader),
+		config.Between("backend_limit", c.BackendLimit, 0, maxQueue),
+	)
 }
 
 // Limits are the sizes past which the gateway refuses a message.

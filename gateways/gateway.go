@@ -61,6 +61,7 @@ func New(file File) (*Gateway, error) {
 		if err != nil {
 			return nil, config.At("backends."+strconv.Itoa(i), err)
 		}
+		backend.Guard = newGuard(file.Tuning)
 		settings.Backends = append(settings.Backends, backend)
 	}
 	var err error
@@ -100,6 +101,16 @@ func newBackend(index int, address string, settings model.Settings) (*flow.Backe
 		backend.Blocking = nethttp.NewClient(location.Scheme, backend, settings).Do
 	}
 	return backend, nil
+}
+
+func newGuard(t Tuning) *flow.Guard {
+	switch {
+	case t.Breaker != nil:
+		return &flow.Guard{Limit: t.BackendLimit, Calls: t.Breaker.Calls, Failures: float64(t.Breaker.Failures), OpenFor: t.Breaker.OpenFor.D()}
+	case t.BackendLimit > 0:
+		return &flow.Guard{Limit: t.BackendLimit}
+	}
+	return nil
 }
 
 // TuneRuntime sets up the Go runtime for a process that runs only this gateway. The environment's settings win.

@@ -92,6 +92,11 @@ func (d Delay) distribution() distribution {
 	return distributions[slices.IndexFunc(distributions, func(kind distribution) bool { return kind.name == d.Dist })]
 }
 
+func (d Delay) draw(random *rand.Rand) time.Duration {
+	const longest = 24 * time.Hour
+	return time.Duration(min(d.distribution().draw(d, random), float64(longest)))
+}
+
 // Expected is the mean of a resolved delay.
 func (d Delay) Expected() time.Duration { return time.Duration(d.distribution().mean(d)) }
 

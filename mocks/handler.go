@@ -17,23 +17,31 @@ const tick = 100 * time.Microsecond
 
 // handler is one backend on one loop.
 type handler struct {
-	server  *Server
-	backend *Backend
-	loop    *loop.Loop
-	random  *rand.Rand
-	draw    func(Delay, *rand.Rand) float64
-	signer  receipt.Signer
-	body    []byte
-	reply   message.Response
-	spare   []*call
-	stats   Stats
+	server *Server
+	index  int
+	loop   *loop.Loop
+	random *rand.Rand
+	signer receipt.Signer
+	body   []byte
+	reply  message.Response
+	spare  []*call
+	stats  Stats
 }
 
-func newHandler(s *Server, backend *Backend, l *loop.Loop, random *rand.Rand) *handler {
-	return &handler{
-		server: s, backend: backend, loop: l, random: random,
-		draw: backend.Delay.distribution().draw, signer: receipt.NewSigner(backend.Name), body: backend.replyBody(),
+func newHandler(s *Server, index int, l *loop.Loop) *handler {
+	m := s.mocks[index]
+	return &handler{server: s, index: index, loop: l, random: s.random(m), signer: receipt.NewSigner(m.Name), body: m.replyBody()}
+}
+
+// settingsAt gives the backend's settings for a call that arrives at a loop.Clock time.
+func (h *handler) settingsAt(arrived time.Duration) *Backend {
+	settings, window := &h.server.mocks[h.index].Backend, h.server.window.Load()
+	for _, change := range window.changes {
+		if arrived >= window.from+change.At {
+			settings = &change.Backends[h.index]
+		}
 	}
+	return settings
 }
 
 type call struct {
@@ -42,6 +50,7 @@ type call struct {
 	timer          loop.Timer
 	receipt        []byte
 	arrived, delay time.Duration
+	faults         *Faults
 	luck           float64
 }
 
@@ -53,9 +62,9 @@ func (h *handler) handle(request *message.Request, client evhttp.Responder) {
 		c = &call{handler: h}
 		c.timer.Init(h.loop, c.answer)
 	}
-	const longest = 24 * time.Hour
 	c.client, c.arrived = client, client.Arrived()
-	c.delay, c.luck = time.Duration(min(h.draw(h.backend.Delay, h.random), float64(longest))), h.random.Float64()
+	settings := h.settingsAt(c.arrived)
+	c.delay, c.faults, c.luck = settings.Delay.draw(h.random), &settings.Faults, h.random.Float64()
 	c.receipt = h.signer.Sign(append(c.receipt[:0], request.Header.Get(receipt.Header)...), request.Body)
 	if c.delay == 0 {
 		c.answer()
@@ -71,7 +80,7 @@ func (c *call) answer() {
 	header := append(h.reply.Header[:0], "Content-Type: application/json\r\n"...)
 	h.reply = message.Response{Status: http.StatusOK, Header: message.Add(header, receipt.Header, c.receipt), Body: h.body}
 
-	faults := h.backend.Faults
+	faults := c.faults
 	switch {
 	case c.luck >= faults.Total():
 		c.client.Respond(&h.reply)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"hash/fnv"
+	"math"
 	"math/rand/v2"
 	"net"
 	"sync/atomic"
@@ -24,7 +25,16 @@ type Server struct {
 }
 
 // window is the loop.Clock span in which calls are counted.
-type window struct{ from, until time.Duration }
+type window struct {
+	from, until time.Duration
+	changes     []Change
+}
+
+// Change gives every backend new delays and faults, from a time after the window's start.
+type Change struct {
+	At       time.Duration
+	Backends []Backend
+}
 
 type mock struct {
 	Backend
@@ -48,7 +58,7 @@ type Stats struct {
 // Listen opens the ports of resolved backends. The same seed gives the same delays and faults.
 func Listen(backends []Backend, seed uint64) (*Server, error) {
 	s := &Server{seed: seed}
-	s.window.Store(&window{0, 1<<63 - 1})
+	s.window.Store(&window{until: math.MaxInt64})
 	for _, backend := range backends {
 		listener, err := config.Listen(cmp.Or(backend.Listen, "0"))
 		if err != nil {
@@ -70,10 +80,11 @@ func (s *Server) URLs() (urls []string) {
 	return urls
 }
 
-// Measure limits Stats to the calls that arrive in a span of time. It may be called while serving.
-func (s *Server) Measure(from, until time.Time) {
+// Measure limits Stats to the calls that arrive in a span of time, and schedules changes, which are in order.
+// It may be called while serving.
+func (s *Server) Measure(from, until time.Time, changes []Change) {
 	now := loop.Clock()
-	s.window.Store(&window{now + time.Until(from), now + time.Until(until)})
+	s.window.Store(&window{now + time.Until(from), now + time.Until(until), changes})
 }
 
 // Serve answers calls, over HTTP/1.1 or cleartext HTTP/2, until ctx ends and grace has passed or no call is held.
@@ -82,7 +93,7 @@ func (s *Server) Serve(ctx context.Context, loops int, grace time.Duration) erro
 	// A gateway may be set to pass more than it would by default, and the mock must not be what refuses it.
 	limits := message.Limits{Header: 1 << 20, Body: 1 << 30}
 	var sites []evhttp.Site
-	for _, m := range s.mocks {
+	for i, m := range s.mocks {
 		sites = append(sites, evhttp.Site{
 			Listener: m.listener,
 			Options: evhttp.ServerOptions{
@@ -90,7 +101,7 @@ func (s *Server) Serve(ctx context.Context, loops int, grace time.Duration) erro
 				H2C: true, StampArrivals: true, OnAccept: func() { m.accepted.Add(1) },
 			},
 			NewHandler: func(l *loop.Loop) evhttp.Handler {
-				h := newHandler(s, &m.Backend, l, s.random(m))
+				h := newHandler(s, i, l)
 				m.handlers = append(m.handlers, h)
 				return h.handle
 			},

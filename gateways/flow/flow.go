@@ -4,10 +4,8 @@ package flow
 
 import (
 	"errors"
-	"net"
 	"net/http"
 	"net/netip"
-	"strconv"
 	"time"
 
 	"gatebench/internal/message"
@@ -63,6 +61,7 @@ type Exchange struct {
 
 	// Position is the flow's own count of how far it has got. It starts at 0.
 	Position int
+	admitted admission
 	target   []byte
 }
 
@@ -90,26 +89,3 @@ func (x *Exchange) backendFailed() Step {
 	}
 	return x.Refuse(http.StatusBadGateway, "a backend failed")
 }
-
-// Backend is a destination for calls.
-type Backend struct {
-	// Index is the backend's place in the gateway's list, where models keep its connections.
-	Index int
-	// Host and Port say where to connect; Authority is the Host header.
-	Host      string
-	Port      uint16
-	Authority string
-	Target    []byte
-	// Blocking, if set, makes calls that models cannot make themselves, such as those over TLS.
-	Blocking func(*message.Request) (*message.Response, error)
-}
-
-func (x *Exchange) call(backend *Backend) Step {
-	if backend.Blocking != nil {
-		return Step{Action: Job, Job: func() { x.Result, x.Err = backend.Blocking(&x.Call) }}
-	}
-	return Step{Action: Call, Backend: backend}
-}
-
-// Address is the backend's host and port, for dialling.
-func (b *Backend) Address() string { return net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))) }

@@ -20,7 +20,7 @@ func (f *Ingest) Next(x *Exchange) Step {
 	if x.Position == 0 {
 		return f.begin(x)
 	}
-	if x.Err != nil || !message.Successful(x.Result.Status) {
+	if x.settle(); x.Err != nil || !message.Successful(x.Result.Status) {
 		return x.backendFailed()
 	}
 	if x.Position < len(f.Backends) {

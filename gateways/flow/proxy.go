@@ -26,7 +26,7 @@ func (f *Proxy) Next(x *Exchange) Step {
 	if x.Position == 0 {
 		return f.forward(x)
 	}
-	if x.Err != nil {
+	if x.settle(); x.Err != nil {
 		return x.backendFailed()
 	}
 	x.Reply.Status, x.Reply.Body, x.Reply.OmittedLength = x.Result.Status, x.Result.Body, x.Result.OmittedLength

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -136,25 +137,59 @@ func (d *Document) Has(path string) bool {
 	return whole && !isNull(node)
 }
 
-// Set puts a YAML value at a dotted path; a last key of "+" adds to a list. Errors about the value name origin.
-// Decode the document first, so that shorthands on the path are spelt out.
+// Clone makes a copy that can be changed apart from d.
+func (d *Document) Clone() *Document {
+	clone := &Document{name: d.name, origins: map[*yaml.Node]string{}}
+	clone.root = clone.adopt(d.root, func(node *yaml.Node) string { return d.origins[node] })
+	return clone
+}
+
+func (d *Document) adopt(node *yaml.Node, origin func(*yaml.Node) string) *yaml.Node {
+	own := new(*node)
+	if name := origin(node); name != "" {
+		d.origins[own] = name
+	}
+	own.Content = make([]*yaml.Node, len(node.Content))
+	for i, inner := range node.Content {
+		own.Content[i] = d.adopt(inner, origin)
+	}
+	return own
+}
+
+// Set puts YAML text at a dotted path, in which "*" is every item of a list and "+" a new one.
+// Errors about the value name origin. Decode the document first, so that shorthands on the path are spelt out.
 func (d *Document) Set(origin, path, value string) error {
-	replacement, err := parseValue([]byte(value))
+	parsed, err := parseValue([]byte(value))
 	if err != nil {
 		return fmt.Errorf("%s: %w", origin, err)
 	}
-	node := d.root
+	return d.SetNode(origin, path, parsed)
+}
+
+// SetNode is Set for a value that is already parsed.
+func (d *Document) SetNode(origin, path string, value *yaml.Node) error {
+	nodes := []*yaml.Node{d.root}
 	for key := range strings.SplitSeq(path, ".") {
-		next := child(node, key)
-		if next == nil {
-			if next, err = d.grow(node, key, origin); err != nil {
-				return fmt.Errorf("%s: %w", origin, err)
+		var next []*yaml.Node
+		for _, node := range nodes {
+			if key == "*" && node.Kind == yaml.SequenceNode {
+				next = append(next, node.Content...)
+				continue
 			}
+			found := child(node, key)
+			if found == nil {
+				var err error
+				if found, err = d.grow(node, key, origin); err != nil {
+					return fmt.Errorf("%s: %w", origin, err)
+				}
+			}
+			next = append(next, found)
 		}
-		node = next
+		nodes = next
 	}
-	*node = *replacement
-	d.mark(node, origin)
+	for _, node := range nodes {
+		*node, d.origins[node] = *d.adopt(value, func(*yaml.Node) string { return origin }), origin
+	}
 	return nil
 }
 
@@ -173,21 +208,14 @@ func (d *Document) grow(node *yaml.Node, key, origin string) (*yaml.Node, error)
 		node.Content = append(node.Content, added)
 	case node.Kind == yaml.SequenceNode:
 		var names []string
-		for _, item := range node.Content {
-			names = append(names, itemName(item))
+		for i, item := range node.Content {
+			names = append(names, cmp.Or(itemName(item), strconv.Itoa(i)))
 		}
 		return nil, Unknown("entry", key, names)
 	default:
 		return nil, fmt.Errorf("%q is a single value, with no key %q", node.Value, key)
 	}
 	return added, nil
-}
-
-func (d *Document) mark(node *yaml.Node, origin string) {
-	d.origins[node] = origin
-	for _, inner := range node.Content {
-		d.mark(inner, origin)
-	}
 }
 
 func (d *Document) errorAt(node *yaml.Node, path string, err error) error {
@@ -211,4 +239,15 @@ func (d *Document) Locate(err error) error {
 	}
 	node, _ := d.find(keyed.Path)
 	return d.errorAt(node, keyed.Path, keyed.Err)
+}
+
+// Inline writes a value on one line.
+func Inline(node *yaml.Node) string {
+	if node.Kind == yaml.ScalarNode {
+		return node.Value
+	}
+	flow := *node
+	flow.Style = yaml.FlowStyle
+	text, _ := yaml.Marshal(&flow) // what was parsed can be written
+	return strings.TrimSpace(string(text))
 }

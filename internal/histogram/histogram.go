@@ -40,6 +40,13 @@ func (h *Histogram) Merge(other Histogram) {
 	}
 }
 
+// Reset empties the histogram and keeps its memory.
+func (h *Histogram) Reset() {
+	if h.max = 0; h.counts != nil {
+		h.counts.Reset()
+	}
+}
+
 // Count is the number of values.
 func (h Histogram) Count() int64 {
 	if h.counts == nil {

@@ -3,11 +3,15 @@
 package loop
 
 import (
+	"slices"
 	"sync"
 	"time"
 )
 
-const readBufferSize = 64 << 10
+const (
+	readBufferSize = 64 << 10
+	maxChained     = 256
+)
 
 var epoch = time.Now()
 
@@ -150,10 +154,13 @@ func (l *Loop) runPosted() {
 // endTurn does what must not wait while the loop sleeps.
 func (l *Loop) endTurn() {
 	l.fireTimers()
-	for i := 0; i < len(l.deferred); i++ {
-		l.deferred[i]()
-		l.deferred[i] = nil
+	// Tasks may defer more. Past a bound those wait a turn, so that a chain of them cannot starve the sockets.
+	done := 0
+	for limit := len(l.deferred) + maxChained; done < min(len(l.deferred), limit); done++ {
+		l.deferred[done]()
 	}
-	l.deferred = l.deferred[:0]
+	if l.deferred = slices.Delete(l.deferred, 0, done); len(l.deferred) > 0 {
+		l.Post(func() {})
+	}
 	l.setAlarm()
 }

@@ -1,0 +1,20 @@
+SCENARIO ?=
+ARGS ?=
+VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
+
+.PHONY: build bench peers test lint
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags "-X main.release=$(VERSION)" -o bin/gatebench ./cmd/gatebench
+
+bench: build
+	bin/gatebench run $(if $(SCENARIO),"$(SCENARIO)") $(ARGS)
+
+# One package at a time: tests of timing should not compete for CPUs.
+test:
+	go test -p 1 ./...
+
+lint:
+	go vet ./...
+	GOOS=darwin GOARCH=arm64 go vet ./...
+	golangci-lint run

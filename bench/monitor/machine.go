@@ -1,0 +1,37 @@
+package monitor
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shirou/gopsutil/v3/cpu"
+)
+
+// MachineTimes is the running totals of some CPUs, in seconds.
+type MachineTimes struct {
+	steal, idle, total float64
+}
+
+// ReadMachineTimes sums these CPUs, or all if none is given.
+func ReadMachineTimes(cpus []int) (sum MachineTimes) {
+	all, _ := cpu.Times(true)
+	for _, t := range all {
+		if len(cpus) == 0 || slices.ContainsFunc(cpus, func(n int) bool { return t.CPU == fmt.Sprint("cpu", n) }) {
+			sum.steal += t.Steal
+			sum.idle += t.Idle + t.Iowait
+			sum.total += t.User + t.Nice + t.System + t.Idle + t.Iowait + t.Irq + t.Softirq + t.Steal
+		}
+	}
+	return sum
+}
+
+// StealSince is the share of the time since an earlier reading that the hypervisor gave to others.
+func (t MachineTimes) StealSince(earlier MachineTimes) float64 {
+	return (t.steal - earlier.steal) / max(t.total-earlier.total, 1e-9)
+}
+
+// BusySince is the share of that time in which something ran.
+func (t MachineTimes) BusySince(earlier MachineTimes) float64 {
+	total := t.total - earlier.total
+	return (total - (t.idle - earlier.idle) - (t.steal - earlier.steal)) / max(total, 1e-9)
+}

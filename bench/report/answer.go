@@ -1,0 +1,294 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"gatebench/bench/analysis"
+	"gatebench/bench/record"
+	"gatebench/gateways"
+)
+
+// answer says in plain words who did best at what, by how much, and what limited the others.
+func (r *Report) answer() (sentences []string) {
+	s := r.summary
+	if s.Finished < s.Run.Planned {
+		sentences = append(sentences, fmt.Sprintf("This run is incomplete: %d of its %d trials have a record.", s.Finished, s.Run.Planned))
+	} else if !s.Complete() {
+		sentences = append(sentences, "This run is incomplete.")
+	}
+	sentences = append(sentences, s.Damaged...)
+	switch variants := analysis.GroupBy(r.listed, analysis.ByVariant); {
+	case len(s.Points) == 0:
+		return append(sentences, "No gateway has been measured.")
+	case len(s.Run.Variants) > 1 && s.Run.Search:
+		sentences = append(sentences, r.sweptCapacities()...)
+	case len(s.Run.Variants) > 1:
+		sentences = append(sentences, sweepWinners(variants)...)
+	case s.Run.Search:
+		sentences = append(sentences, capacityWinner(s.Capacities))
+		sentences = append(sentences, capacityLimits(s.Capacities)...)
+	case len(r.listed[0].Setup.Events) > 0:
+		sentences = append(sentences, r.eventOutcomes()...)
+	default:
+		sentences = append(append(sentences, headline(r.listed)...), limits(r.listed)...)
+	}
+	return append(sentences, r.caveats()...)
+}
+
+func names(points []*analysis.Point) string {
+	var all []string
+	for _, p := range points {
+		all = append(all, p.Gateway)
+	}
+	return english.WordSeries(all, "and")
+}
+
+func headline(variant []*analysis.Point) []string {
+	points := analysis.Headline(variant)
+	if points == nil {
+		levels := analysis.GroupBy(variant, analysis.ByLevel)
+		return []string{"No load was carried by all. " + contest("At "+levels[0][0].Level.String(), levels[0])}
+	}
+	first := points[0]
+	if len(points) == 1 {
+		return []string{alone(first)}
+	}
+	who := "all"
+	if len(points) < len(analysis.GroupBy(variant, analysis.ByGateway)) {
+		who = names(points)
+	}
+	opening := fmt.Sprintf("At %v, the highest load that %s carried in %s:", first.Level, who, english.Plural(len(first.Trials), "round", ""))
+	peak, memoryName := memory(points)
+	sentences := []string{opening}
+	if first.Level.Users > 0 {
+		sentences = append(sentences, lead(analysis.Rank(points, analysis.Goodput), analysis.Goodput, "the most goodput", 1, " requests a second"))
+	}
+	sentences = append(sentences,
+		lead(analysis.Rank(points, analysis.CPUPerRequest), analysis.CPUPerRequest, "the least CPU", 1, " µs a request"),
+		lead(analysis.Rank(points, peak), peak, "the least "+memoryName, megabyte, " MB at peak"),
+		lead(analysis.Rank(points, analysis.AddedLatency), analysis.AddedLatency, "the least added latency", 1, " ms"),
+	)
+	return slices.DeleteFunc(sentences, func(sentence string) bool { return sentence == "" })
+}
+
+func alone(p *analysis.Point) string {
+	sentence := fmt.Sprintf("%s carried %v, with a median latency of %s ms and a p99 of %s ms", p.Gateway, p.Level, number(p.Of(analysis.P50).Median), number(p.Of(analysis.P99).Median))
+	if peak, memoryName := memory([]*analysis.Point{p}); p.Of(analysis.CPUPerRequest).Exists() {
+		sentence += fmt.Sprintf(", using %s µs of CPU a request and %s MB of %s", number(p.Of(analysis.CPUPerRequest).Median), number(p.Of(peak).Median/megabyte), memoryName)
+	}
+	return sentence + "."
+}
+
+// lead names the leaders of a ranking, and sets them against the next and the last.
+func lead(ranking analysis.Ranking, m *analysis.Metric, best string, scale float64, unit string) string {
+	if len(ranking.Points) < 2 {
+		return ""
+	}
+	value := func(p *analysis.Point) float64 { return p.Of(m).Median / scale }
+	leaders, rest := ranking.Points[:ranking.Leaders], ranking.Points[ranking.Leaders:]
+	top := value(leaders[0])
+	sentence := fmt.Sprintf("%s had %s, %s%s", names(leaders), best, number(top), unit)
+	if len(leaders) > 1 {
+		sentence = fmt.Sprintf("%s tied for %s, at %s to %s%s", names(leaders), best, number(top), number(value(leaders[len(leaders)-1])), unit)
+	}
+	if len(rest) > 2 {
+		rest = []*analysis.Point{rest[0], rest[len(rest)-1]}
+	}
+	var others []string
+	for _, p := range rest {
+		other := fmt.Sprintf("%s had %s", p.Gateway, number(value(p)))
+		if top > 0 {
+			other += fmt.Sprintf(" (%.2f×)", value(p)/top)
+		}
+		others = append(others, other)
+	}
+	if others != nil {
+		sentence += "; " + strings.Join(others, " and ")
+	}
+	return sentence + "."
+}
+
+func contest(where string, points []*analysis.Point) string {
+	ranking, m := analysis.Contest(points)
+	switch {
+	case len(ranking.Points) == 0:
+		return where + ", every gateway failed."
+	case len(ranking.Points) == 1:
+		p := ranking.Points[0]
+		return fmt.Sprintf("%s, %s got through %s requests a second, with a p99 of %s ms (%s).", where, p.Gateway, number(p.Of(analysis.Goodput).Median), number(p.Of(analysis.P99).Median), p.Verdict)
+	case m == analysis.Goodput:
+		return where + ", " + lead(ranking, m, "the most goodput", 1, " requests a second")
+	}
+	sentence := where + ", " + lead(ranking, m, "the least CPU", 1, " µs a request")
+	behind := slices.DeleteFunc(slices.Clone(points), func(p *analysis.Point) bool {
+		return slices.Contains(ranking.Points, p) || !p.Of(analysis.CPUPerRequest).Exists()
+	})
+	if len(behind) > 0 {
+		sentence += " " + names(behind) + " fell behind."
+	}
+	return sentence
+}
+
+// limits says where each gateway first gave out, putting together those that did so alike.
+func limits(variant []*analysis.Point) (sentences []string) {
+	var firstMisses []*analysis.Point
+	for _, points := range analysis.GroupBy(variant, analysis.ByGateway) {
+		// A miss below a load that was carried is the machine's noise, not a limit; the table has it.
+		first := len(points)
+		for first > 0 && !points[first-1].Carried() {
+			first--
+		}
+		if first < len(points) && points[first].Verdict != analysis.Failed {
+			firstMisses = append(firstMisses, points[first])
+		}
+	}
+	for _, alike := range analysis.GroupBy(firstMisses, func(p *analysis.Point) string {
+		limit, reason := p.Shortfall()
+		if limit == analysis.Rig {
+			reason = ""
+		}
+		return p.Level.String() + reason
+	}) {
+		if limit, reason := alike[0].Shortfall(); limit == analysis.Rig {
+			sentences = append(sentences, fmt.Sprintf("At %v the rig gave out before %s did, so those figures are lower bounds (%s).", alike[0].Level, names(alike), reason))
+		} else {
+			sentences = append(sentences, fmt.Sprintf("%s did not carry %v (%s).", names(alike), alike[0].Level, reason))
+		}
+	}
+	return sentences
+}
+
+// maxSweepSentences keeps the answer short. The table of winners has every variant.
+const maxSweepSentences = 8
+
+func sweepWinners(variants [][]*analysis.Point) (sentences []string) {
+	wins := map[string]int{}
+	var winners []string
+	for _, variant := range variants {
+		levels := analysis.GroupBy(variant, analysis.ByLevel)
+		top := levels[len(levels)-1]
+		sentences = append(sentences, contest(fmt.Sprintf("With %v at %v", top[0].Params, top[0].Level), top))
+		if ranking, _ := analysis.Contest(top); ranking.Leaders > 0 {
+			winner := names(ranking.Points[:ranking.Leaders])
+			if wins[winner]++; wins[winner] == 1 {
+				winners = append(winners, winner)
+			}
+		}
+	}
+	if len(sentences) <= maxSweepSentences {
+		return sentences
+	}
+	for i, winner := range winners {
+		winners[i] = fmt.Sprintf("%s in %d", winner, wins[winner])
+	}
+	return []string{fmt.Sprintf("Best of the %d variants: %s.", len(variants), strings.Join(winners, "; ")), sentences[0], sentences[len(sentences)-1]}
+}
+
+func capacityRate(c analysis.Capacity) string {
+	switch {
+	case c.Best == nil:
+		return "no rate"
+	case c.AtLeast():
+		return "at least " + c.Best.Level.String()
+	}
+	return c.Best.Level.String()
+}
+
+func capacityWinner(capacities []analysis.Capacity) string {
+	const precision = 1.05
+	ranked := slices.DeleteFunc(slices.Clone(capacities), func(c analysis.Capacity) bool { return c.Best == nil })
+	slices.SortStableFunc(ranked, func(a, b analysis.Capacity) int { return cmp.Compare(b.Best.Level.Rate, a.Best.Level.Rate) })
+	switch {
+	case len(ranked) == 0:
+		return "No gateway held any rate within the SLO."
+	case len(ranked) == 1:
+		return fmt.Sprintf("Within the SLO, the capacity of %s is %s.", ranked[0].Gateway, capacityRate(ranked[0]))
+	case slices.ContainsFunc(ranked[1:], analysis.Capacity.AtLeast):
+		return "There is no winner on capacity: the rig gave out before some of the gateways did."
+	case ranked[0].Best.Level.Rate <= precision*ranked[1].Best.Level.Rate:
+		return fmt.Sprintf("%s and %s tied for the highest capacity, within the search's 5%%.", ranked[0].Gateway, ranked[1].Gateway)
+	}
+	return fmt.Sprintf("%s had the highest capacity, %s: %.2f× that of %s.", ranked[0].Gateway, capacityRate(ranked[0]), ranked[0].Best.Level.Rate/ranked[1].Best.Level.Rate, ranked[1].Gateway)
+}
+
+func capacityLimits(capacities []analysis.Capacity) (sentences []string) {
+	for _, c := range capacities {
+		sentence := c.Gateway + " held " + capacityRate(c)
+		if ceiling := c.Ceiling(); !math.IsNaN(ceiling) {
+			sentence += fmt.Sprintf("; its CPU per request suggests a ceiling near %s/s, which is an estimate", whole(ceiling))
+		} else if c.Reason != "" {
+			sentence += " (" + c.Reason + ")"
+		}
+		sentences = append(sentences, sentence+".")
+	}
+	return sentences
+}
+
+func (r *Report) sweptCapacities() (sentences []string) {
+	for _, params := range r.summary.Run.Variants[:min(len(r.summary.Run.Variants), maxSweepSentences)] {
+		own := slices.DeleteFunc(slices.Clone(r.summary.Capacities), func(c analysis.Capacity) bool { return !slices.Equal(c.Params, params) })
+		if len(own) > 0 {
+			sentences = append(sentences, fmt.Sprintf("With %v: %s", params, capacityWinner(own)))
+		}
+	}
+	return sentences
+}
+
+func (r *Report) eventOutcomes() (sentences []string) {
+	levels := analysis.GroupBy(r.listed, analysis.ByLevel)
+	points := levels[len(levels)-1]
+	for i, event := range points[0].Setup.Events {
+		sentences = append(sentences, fmt.Sprintf("At %v, with %s from %v:", points[0].Level, event.What, event.At))
+		for _, p := range points {
+			if impact := p.Impacts(r.summary.Run.SLO)[i]; impact.Failed.Exists() {
+				sentences = append(sentences, fmt.Sprintf("%s failed %s requests, had a p99 of up to %s ms, and %s.", p.Gateway, whole(impact.Failed.Median), number(impact.WorstP99.Median), recovery(impact)))
+			}
+		}
+	}
+	return sentences
+}
+
+func recovery(impact analysis.Impact) string {
+	switch seconds := impact.Recovery.Median; {
+	case math.IsInf(seconds, 1):
+		return "did not recover in the window"
+	case seconds == 0:
+		return "needed no time to recover"
+	default:
+		return "recovered in " + number(seconds) + " s"
+	}
+}
+
+// caveats are what a reader could otherwise take for an effect of the models.
+func (r *Report) caveats() (sentences []string) {
+	var h2c, others []*analysis.Point
+	for _, points := range analysis.GroupBy(r.listed, analysis.ByGateway) {
+		if i := slices.IndexFunc(points, func(p *analysis.Point) bool { return p.Verdict == analysis.Failed }); i >= 0 {
+			sentences = append(sentences, fmt.Sprintf("%v failed: %s.", points[i], points[i].Reason))
+		}
+		if i := slices.IndexFunc(points[0].Trials, func(t *record.Trial) bool { return t.Unmeasured != "" }); i >= 0 {
+			sentences = append(sentences, fmt.Sprintf("The CPU and memory of %s are not known: %s.", points[0].Gateway, points[0].Trials[i].Unmeasured))
+		}
+		if points[0].Subject.Upstream == gateways.H2C {
+			h2c = append(h2c, points[0])
+		} else {
+			others = append(others, points[0])
+		}
+	}
+	if h2c != nil && others != nil {
+		sentences = append(sentences, names(h2c)+" called the backends over HTTP/2 (h2c), and the rest over HTTP/1.1; that is not an effect of the model.")
+	}
+	if slices.ContainsFunc(r.listed, func(p *analysis.Point) bool { return p.Setup.SharedWithRig }) {
+		sentences = append(sentences, "The gateways shared their CPUs with the rig.")
+	}
+	if len(h2c)+len(others) > 1 && !slices.ContainsFunc(r.listed, func(p *analysis.Point) bool { return len(p.Trials) >= analysis.MinRounds }) && !r.summary.Run.Search {
+		sentences = append(sentences, fmt.Sprintf("With fewer than %d rounds, none of these differences has been tested for significance.", analysis.MinRounds))
+	}
+	return sentences
+}

@@ -1,0 +1,77 @@
+package report
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+// The legend goes under the plot, because the library's would cover data.
+
+type legendEntry struct {
+	label  string
+	sample func(canvas draw.Canvas, centre vg.Point)
+}
+
+const (
+	legendFont   = 9
+	sampleWidth  = 24
+	legendMargin = 14
+)
+
+func (c *chart) legend() (entries []legendEntry) {
+	half := vg.Point{X: 9}
+	var anyHollow, anyInterval bool
+	for _, l := range c.lines {
+		entries = append(entries, legendEntry{l.label, func(canvas draw.Canvas, centre vg.Point) {
+			if !l.loose {
+				canvas.StrokeLines(l.style.line(l.guide), []vg.Point{centre.Sub(half), centre.Add(half)})
+			}
+			if !l.guide {
+				canvas.DrawGlyphNoClip(l.style.glyph(false), centre)
+			}
+		}})
+		anyHollow = anyHollow || slices.ContainsFunc(l.dots, func(d dot) bool { return d.hollow })
+		anyInterval = anyInterval || slices.ContainsFunc(l.dots, func(d dot) bool { return !math.IsNaN(d.low) })
+	}
+	neutral := style{grey, circle}
+	if anyHollow {
+		entries = append(entries, legendEntry{"hollow: the rig gave out first", func(canvas draw.Canvas, centre vg.Point) {
+			canvas.DrawGlyphNoClip(neutral.glyph(true), centre)
+		}})
+	}
+	if anyInterval {
+		entries = append(entries, legendEntry{"95% interval over rounds", func(canvas draw.Canvas, centre vg.Point) {
+			canvas.StrokeLine2(neutral.line(false), centre.X, centre.Y-4, centre.X, centre.Y+4)
+		}})
+	}
+	if c.bands != nil {
+		entries = append(entries, legendEntry{"event", func(canvas draw.Canvas, centre vg.Point) {
+			canvas.StrokeLines(draw.LineStyle{Color: bandColour, Width: 9}, []vg.Point{centre.Sub(half), centre.Add(half)})
+		}})
+	}
+	return entries
+}
+
+// legendRows has two entries a row if they all fit.
+func (c *chart) legendRows() [][]legendEntry {
+	entries, perRow := c.legend(), 2
+	if slices.ContainsFunc(entries, func(e legendEntry) bool {
+		return textStyle(legendFont).Width(e.label) > chartWidth/2-sampleWidth-legendMargin
+	}) {
+		perRow = 1
+	}
+	return slices.Collect(slices.Chunk(entries, perRow))
+}
+
+func (c *chart) drawLegend(canvas draw.Canvas) {
+	for i, row := range c.legendRows() {
+		for j, entry := range row {
+			left := vg.Point{X: legendMargin + vg.Length(j)*(chartWidth/2-legendMargin/2), Y: canvas.Size().Y - plotHeight - legendRow*vg.Length(i) - 11}
+			entry.sample(canvas, left.Add(vg.Point{X: sampleWidth/2 - 2}))
+			canvas.FillText(textStyle(legendFont), left.Add(vg.Point{X: sampleWidth}), entry.label)
+		}
+	}
+}

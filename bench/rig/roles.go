@@ -1,0 +1,145 @@
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"gatebench/bench/load"
+	"gatebench/mocks"
+)
+
+// The mocks and the driver each hold a short conversation with the harness, in JSON on their standard streams:
+// a spec in, readiness out; the window in, a result out.
+
+type mocksSpec struct {
+	Backends []mocks.Backend
+	Seed     uint64
+	Loops    int
+}
+
+type mocksWindow struct {
+	From, Until time.Time
+	Changes     []mocks.Change
+}
+
+// ServeMocks is the main function of the mocks' process. It reports once its input ends.
+func ServeMocks(in io.Reader, out io.Writer) error {
+	input, output := json.NewDecoder(in), json.NewEncoder(out)
+	var spec mocksSpec
+	if err := input.Decode(&spec); err != nil {
+		return err
+	}
+	server, err := mocks.Listen(spec.Backends, spec.Seed)
+	if err != nil {
+		return err
+	}
+	if err := output.Encode(server.URLs()); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	go func() {
+		defer cancel()
+		for {
+			var window mocksWindow
+			if input.Decode(&window) != nil {
+				return
+			}
+			server.Measure(window.From, window.Until, window.Changes)
+		}
+	}()
+	if err := server.Serve(ctx, spec.Loops, 0); err != nil {
+		return err
+	}
+	return output.Encode(server.Stats())
+}
+
+// Drive is the main function of the driver's process. It stays until its input ends, so that its CPU clock can be read.
+func Drive(in io.Reader, out io.Writer) error {
+	const gcPercent = 400 // a collection makes requests late, and the driver's memory is not what is measured
+	debug.SetGCPercent(gcPercent)
+	input, output := json.NewDecoder(in), json.NewEncoder(out)
+	var spec load.Spec
+	var start time.Time
+	if err := input.Decode(&spec); err != nil {
+		return err
+	}
+	driver, err := load.Prepare(spec)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(output.Encode(true), input.Decode(&start)); err != nil {
+		return err
+	}
+	result, err := driver.Run(start)
+	if err != nil {
+		return err
+	}
+	if err := output.Encode(result); err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, in)
+	return err
+}
+
+// role is the harness's end of such a conversation.
+type role struct {
+	*process
+	name          string
+	input, output *os.File
+	replies       *json.Decoder
+}
+
+func startRole(ctx context.Context, name, command string, cpus []int) (*role, error) {
+	childIn, input, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer childIn.Close()
+	output, childOut, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, input.Close())
+	}
+	defer childOut.Close()
+	p, err := launch(order{Args: []string{"gatebench", command}, CPUs: cpus}, nil, childIn, childOut)
+	if err != nil {
+		return nil, errors.Join(err, input.Close(), output.Close())
+	}
+	r := &role{process: p, name: name, input: input, output: output, replies: json.NewDecoder(output)}
+	context.AfterFunc(ctx, r.close)
+	return r, nil
+}
+
+// lostRole is a part of the rig that died.
+type lostRole struct{ error }
+
+func (r *role) lost() error {
+	r.close()
+	return lostRole{fmt.Errorf("the %s died (%s) %s", r.name, r.how, r.process.output.last(strings.TrimSpace))}
+}
+
+func tell[T any](r *role, value T) error {
+	if json.NewEncoder(r.input).Encode(value) != nil {
+		return r.lost()
+	}
+	return nil
+}
+
+func hear[T any](r *role) (value T, err error) {
+	if r.replies.Decode(&value) != nil {
+		return value, r.lost()
+	}
+	return value, nil
+}
+
+func (r *role) close() {
+	r.stop()
+	_ = errors.Join(r.input.Close(), r.output.Close())
+}
