@@ -30,17 +30,18 @@ type Config struct {
 
 // Tuning is the settings that mean nothing to an outside gateway.
 type Tuning struct {
-	Workers        *int            `yaml:"workers,omitempty"`
-	Queue          *int            `yaml:"queue,omitempty"`
-	Loops          *int            `yaml:"loops,omitempty"`
-	Timeout        config.Duration `yaml:"timeout,omitempty"`
-	IdleTimeout    config.Duration `yaml:"idle_timeout,omitempty"`
-	ClientTimeout  config.Duration `yaml:"client_timeout,omitempty"`
-	MaxHeader      config.Size     `yaml:"max_header,omitempty"`
-	MaxBody        config.Size     `yaml:"max_body,omitempty"`
-	TrustedProxies []Network       `yaml:"trusted_proxies,omitempty"`
-	BackendLimit   int             `yaml:"backend_limit,omitempty"`
-	Breaker        *Breaker        `yaml:"breaker,omitempty"`
+	Workers        *int             `yaml:"workers,omitempty"`
+	Queue          *int             `yaml:"queue,omitempty"`
+	Loops          *int             `yaml:"loops,omitempty"`
+	Gather         *config.Duration `yaml:"gather,omitempty"`
+	Timeout        config.Duration  `yaml:"timeout,omitempty"`
+	IdleTimeout    config.Duration  `yaml:"idle_timeout,omitempty"`
+	ClientTimeout  config.Duration  `yaml:"client_timeout,omitempty"`
+	MaxHeader      config.Size      `yaml:"max_header,omitempty"`
+	MaxBody        config.Size      `yaml:"max_body,omitempty"`
+	TrustedProxies []Network        `yaml:"trusted_proxies,omitempty"`
+	BackendLimit   int              `yaml:"backend_limit,omitempty"`
+	Breaker        *Breaker         `yaml:"breaker,omitempty"`
 }
 
 // Breaker is the settings of each backend's circuit breaker.
@@ -85,6 +86,9 @@ const (
 	maxQueue   = 1_000_000
 	maxLoops   = 1024
 	maxWork    = 10_000_000
+
+	h2cGather     = 500 * time.Microsecond
+	longestGather = 5 * time.Millisecond
 )
 
 // ResolveContract checks, and gives defaults to, the settings that any gateway has.
@@ -127,6 +131,14 @@ func (c *Config) Resolve() error {
 		} else if err := config.Between(size.key, **size.value, size.lowest, size.highest); err != nil {
 			return err
 		}
+	}
+	switch {
+	case c.Gather != nil && !slices.Contains(m.Keys, "gather"):
+		return config.Errorf("gather", "%s has no such setting", m.Name)
+	case c.Gather != nil && c.Gather.D() > longestGather:
+		return config.Errorf("gather", "must be at most %v", longestGather)
+	case c.Gather == nil && c.Upstream == H2C && slices.Contains(m.Keys, "gather"):
+		c.Gather = new(config.Duration(h2cGather))
 	}
 	const leastHeader, mostHeader = 8 << 10, 1 << 20
 	return config.First(

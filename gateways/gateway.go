@@ -51,6 +51,7 @@ func New(file File) (*Gateway, error) {
 		IdleTimeout:   cmp.Or(file.IdleTimeout.D(), defaultIdleTimeout),
 		ClientTimeout: cmp.Or(file.ClientTimeout.D(), defaultClientTimeout),
 		H2C:           file.Upstream == H2C,
+		Gather:        cmp.Or(file.Gather, new(config.Duration)).D(),
 		Workers:       *cmp.Or(file.Workers, new(0)),
 		Queue:         *cmp.Or(file.Queue, new(0)),
 		Loops:         *cmp.Or(file.Loops, new(runtime.GOMAXPROCS(0))),
@@ -118,8 +119,8 @@ func (g *Gateway) TuneRuntime() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(GCPercent)
 	}
-	if os.Getenv("GOMAXPROCS") == "" && g.Model.Procs != nil {
-		runtime.GOMAXPROCS(g.Model.Procs(g.Settings.Workers))
+	if os.Getenv("GOMAXPROCS") == "" && g.Model.procsPerCPU > 0 {
+		runtime.GOMAXPROCS(g.Model.procsPerCPU * runtime.GOMAXPROCS(0))
 	}
 }
 

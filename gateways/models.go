@@ -16,11 +16,11 @@ import (
 type Model struct {
 	Name, Summary string
 	Serve         model.Serve
-	// Keys are the size settings that it takes.
+	// Keys are the settings that it takes and some other model does not.
 	Keys      []string
 	SpeaksH2C bool
-	// Procs, if set, gives the GOMAXPROCS that it needs for a pool size.
-	Procs          func(workers int) int
+	// procsPerCPU, if set, multiplies GOMAXPROCS.
+	procsPerCPU    int
 	workers, queue int
 }
 
@@ -29,8 +29,8 @@ var Models = []Model{
 	{Name: "nethttp", Summary: "net/http, a goroutine per request", Serve: nethttp.Serve, SpeaksH2C: true},
 	{Name: "fasthttp", Summary: "fasthttp, a reused goroutine per connection", Serve: fasthttp.Serve},
 	{Name: "workerpool", Summary: "a fixed set of goroutines behind a bounded queue", Serve: workerpool.Serve, Keys: []string{"workers", "queue"}, workers: 256, queue: 1024},
-	{Name: "threads", Summary: "a pool of OS threads that block on backend calls", Serve: threads.Serve, Keys: []string{"workers"}, workers: 200, Procs: threads.Procs},
-	{Name: "eventloop", Summary: "one non-blocking loop per CPU", Serve: eventloop.Serve, Keys: []string{"loops"}, SpeaksH2C: true},
+	{Name: "threads", Summary: "a pool of OS threads that block on backend calls", Serve: threads.Serve, Keys: []string{"workers"}, workers: 200, procsPerCPU: threads.ProcsPerCPU},
+	{Name: "eventloop", Summary: "one non-blocking loop per CPU", Serve: eventloop.Serve, Keys: []string{"loops", "gather"}, SpeaksH2C: true},
 }
 
 // Find looks a model up by name.

@@ -131,9 +131,12 @@ func workers(t *record.Trial) int { return t.Subject.Workers * max(t.Subject.Rep
 func bottleneck(t *record.Trial) (Limit, string) {
 	if size, wait := workers(t), askedWait(t); size > 0 && wait > 0 {
 		bound := float64(size) / wait.Seconds()
-		demand := float64(t.Load.Scheduled-t.Load.Failed[load.Unsent]) / t.Setup.Window.Seconds()
-		reached := float64(t.Load.Completed)/t.Setup.Window.Seconds() >= poolBusy*bound
-		if demand >= poolBusy*bound && (reached || !outOfCPU(t)) {
+		// The first mock's count shows the pool's turnover even when every reply comes too late.
+		turnover := t.Load.Completed
+		if len(t.Mocks) > 0 {
+			turnover = max(turnover, t.Mocks[0].Calls)
+		}
+		if float64(turnover)/t.Setup.Window.Seconds() >= poolBusy*bound {
 			return Pool, fmt.Sprintf("pool size: %d workers ÷ %v of wait carry at most %.0f/s", size, wait.Round(time.Millisecond), bound)
 		}
 	}

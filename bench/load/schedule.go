@@ -18,12 +18,18 @@ type schedule struct {
 	due    float64 // of request number hits, in nanoseconds
 }
 
+// The rate climbs in steps over the first part of the warm-up.
+const (
+	rampShare = 0.4
+	rampSteps = 8
+)
+
 var _ vegeta.Pacer = (*schedule)(nil)
 
 func newSchedule(spec Spec) *schedule {
 	s := &schedule{spec: spec, random: rand.New(rand.NewPCG(spec.Seed, 0))}
 	if spec.Level.Rate > 0 {
-		s.advance(s.gap() / 2) // which keeps even arrivals off the window's edges, so that their count is exact
+		s.advance(s.gap() / math.Phi) // a fraction that keeps even arrivals off the window's edges, so that their count is exact
 	}
 	return s
 }
@@ -45,6 +51,12 @@ func (s *schedule) Rate(elapsed time.Duration) float64 {
 
 func (s *schedule) rateAt(elapsed float64) (rate, until float64) {
 	rate = s.spec.Level.Rate
+	// Full load on a cold gateway leaves a backlog, and a peak of memory, that say nothing of its steady state.
+	stepLength := math.Ceil(rampShare * float64(s.spec.Warmup) / rampSteps)
+	if elapsed < rampSteps*stepLength {
+		step := math.Floor(elapsed/stepLength) + 1
+		return rate * step / (rampSteps + 1), step * stepLength
+	}
 	for _, change := range s.spec.RateChanges {
 		if at := float64(s.spec.Warmup + change.At); at > elapsed {
 			return rate, at

@@ -124,14 +124,15 @@ type Subject struct {
 	Kind  scenario.Kind `json:"kind,omitempty"`
 	Model string        `json:"model,omitempty"`
 	// Program tells one command from another without storing it.
-	Program  string `json:"program,omitempty"`
-	Flow     string `json:"flow,omitempty"`
-	Work     int    `json:"work,omitempty"`
-	Upstream string `json:"upstream,omitempty"`
-	Replicas int    `json:"replicas,omitempty"`
-	Workers  int    `json:"workers,omitempty"`
-	Queue    *int   `json:"queue,omitempty"`
-	Loops    int    `json:"loops,omitempty"`
+	Program  string        `json:"program,omitempty"`
+	Flow     string        `json:"flow,omitempty"`
+	Work     int           `json:"work,omitempty"`
+	Upstream string        `json:"upstream,omitempty"`
+	Replicas int           `json:"replicas,omitempty"`
+	Workers  int           `json:"workers,omitempty"`
+	Queue    *int          `json:"queue,omitempty"`
+	Loops    int           `json:"loops,omitempty"`
+	Gather   time.Duration `json:"gather_ns,omitempty"`
 	// BackendLimit and Breaker are the guards that may refuse requests.
 	BackendLimit int  `json:"backend_limit,omitempty"`
 	Breaker      bool `json:"breaker,omitempty"`

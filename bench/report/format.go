@@ -86,6 +86,7 @@ func setup(s record.Subject, withPool bool) string {
 	}
 	add(withPool && s.Loops > 0, english.Plural(s.Loops, "loop", ""))
 	add(withPool && s.BackendLimit > 0, fmt.Sprint("limit ", s.BackendLimit))
+	add(withPool && s.Gather > 0, fmt.Sprint("gather ", s.Gather))
 	add(s.Breaker, "breaker")
 	add(s.Flow == gateways.FlowProxy, "proxy")
 	add(s.Upstream == gateways.HTTP1, "HTTP/1.1")

@@ -12,6 +12,7 @@ import (
 	"gatebench/bench/record"
 	"gatebench/bench/scenario"
 	"gatebench/gateways"
+	"gatebench/internal/config"
 	"gatebench/internal/message"
 	"gatebench/mocks"
 )
@@ -26,7 +27,8 @@ func (a *attempt) describe() {
 	g, s, replicas := a.gateway, a.Scenario, a.gateway.Copies()
 	subject := record.Subject{
 		Kind: g.Kind, Model: g.Model, Flow: g.Flow, Work: *g.Work, Upstream: g.Upstream, Replicas: replicas,
-		Workers: *cmp.Or(g.Workers, new(0)), Queue: g.Queue, BackendLimit: g.BackendLimit, Breaker: g.Breaker != nil,
+		Workers: *cmp.Or(g.Workers, new(0)), Queue: g.Queue, Gather: cmp.Or(g.Gather, new(config.Duration)).D(),
+		BackendLimit: g.BackendLimit, Breaker: g.Breaker != nil,
 	}
 	if m, _ := gateways.Find(g.Model); slices.Contains(m.Keys, "loops") {
 		subject.Loops = *cmp.Or(g.Loops, new(len(a.placement.slot(0))))

@@ -47,8 +47,7 @@ type Gateway struct {
 	TemplateText string `yaml:"-"`
 	Authorities  []byte `yaml:"-"`
 
-	ownFlow string
-	ownWork *int
+	written gateways.Config
 	// leftOut gateways are dropped unchecked, so that their programs and variables need not be there.
 	leftOut bool
 }
@@ -92,7 +91,7 @@ func (s *Scenario) resolveGateways(dir string) error {
 		if g.leftOut {
 			continue
 		}
-		g.ownFlow, g.ownWork = g.Flow, g.Work
+		g.written = g.Config
 		g.Flow, g.Work = cmp.Or(g.Flow, s.Flow), cmp.Or(g.Work, s.Work)
 		err := g.resolve(dir, &s.Secrets)
 		switch {

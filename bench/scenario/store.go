@@ -26,8 +26,8 @@ func (s *Scenario) storable() ([]byte, error) {
 		for j, word := range g.Command {
 			g.Command[j] = redact("", word)
 		}
-		// What was inherited has to stay so, or a sweep of the scenario's value would no longer reach it.
-		g.Flow, g.Work = g.ownFlow, g.ownWork
+		// What follows from another key has to go on doing so, or a sweep of that key would no longer reach it.
+		g.Flow, g.Work, g.Gather = g.written.Flow, g.written.Work, g.written.Gather
 	}
 	stored.Flow = cmp.Or(s.Flow, gateways.FlowIngest)
 

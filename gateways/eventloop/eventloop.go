@@ -26,13 +26,14 @@ func Serve(ctx context.Context, listener *net.TCPListener, settings model.Settin
 // gateway is one loop's share of the work. Loops have nothing in common but the flow.
 type gateway struct {
 	model.Settings
-	loop    *loop.Loop
-	clients []evhttp.Client
-	spare   []*exchange
+	loop     *loop.Loop
+	clients  []evhttp.Client
+	spare    []*exchange
+	gatherer gatherer
 }
 
 func newGateway(l *loop.Loop, settings model.Settings) *gateway {
-	g := &gateway{Settings: settings, loop: l}
+	g := &gateway{Settings: settings, loop: l, gatherer: gatherer{longest: settings.Gather}}
 	for _, backend := range settings.Backends {
 		destination := evhttp.Destination{
 			Host: backend.Host, Port: backend.Port, Authority: backend.Authority, Limits: settings.Limits, IdleTimeout: model.PoolIdleTimeout,
@@ -51,8 +52,9 @@ type exchange struct {
 	gateway *gateway
 	client  evhttp.Responder
 	// request outlives the loop's read buffer.
-	request message.Request
-	timer   loop.Timer
+	request  message.Request
+	timer    loop.Timer
+	calledAt time.Duration
 	// woken remembers a Wake that came while the exchange was not parked.
 	parked, woken bool
 }
@@ -76,6 +78,8 @@ func (x *exchange) advance() {
 	g := x.gateway
 	switch step := g.Flow.Next(&x.Exchange); step.Action {
 	case flow.Call:
+		x.calledAt = g.loop.Now()
+		g.gatherer.called()
 		g.clients[step.Backend.Index].Do(&x.Call, g.loop.Now()+g.CallTimeout, x)
 	case flow.Job:
 		g.loop.Offload(step.Job, x.advance)
@@ -94,6 +98,8 @@ func (x *exchange) advance() {
 }
 
 func (x *exchange) OnResponse(response *message.Response, err error) {
+	g := x.gateway
+	g.loop.TurnGap = g.gatherer.answered(g.loop.Now() - x.calledAt)
 	x.Result, x.Err = response, err
 	x.advance()
 }

@@ -25,7 +25,9 @@ type Settings struct {
 	// Grace bounds the drain.
 	Grace time.Duration
 	// H2C makes backend calls over cleartext HTTP/2.
-	H2C                   bool
+	H2C bool
+	// Gather is the longest gap that a busy event loop leaves between turns.
+	Gather                time.Duration
 	Workers, Queue, Loops int
 }
 

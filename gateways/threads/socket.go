@@ -23,7 +23,7 @@ func (s socket) read(buffer []byte) ([]byte, error) {
 	if cap(buffer)-len(buffer) < readSize/4 {
 		buffer = slices.Grow(buffer, max(readSize, len(buffer)))
 	}
-	n, err := unix.Read(s.fd, buffer[len(buffer):cap(buffer)])
+	n, err := blockingRead(s.fd, buffer[len(buffer):cap(buffer)])
 	if n == 0 && err == nil {
 		err = io.EOF
 	}

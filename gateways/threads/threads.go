@@ -21,12 +21,10 @@ import (
 	"gatebench/internal/loop"
 )
 
-// spareThreads is room for the poller and the runtime's own work.
-const spareThreads = 4
-
-// Procs is the GOMAXPROCS at which every worker has a scheduler processor of its own. With fewer, a thread that
-// the kernel wakes would queue in Go's scheduler for one, and the benchmark would measure that.
-func Procs(workers int) int { return workers + spareThreads }
+// ProcsPerCPU sets GOMAXPROCS. A thread needs a scheduler processor only while it is runnable. With this many,
+// one that the kernel wakes finds one free, so the kernel and not Go decides who runs; one for every worker
+// is no faster, and triples the idle memory.
+const ProcsPerCPU = 16
 
 type container struct {
 	model.Settings
@@ -117,7 +115,7 @@ func (c *container) enqueue(fd int) {
 func (c *container) dequeue() *client {
 	var entry [4]byte
 	for {
-		n, err := unix.Read(c.queueOut, entry[:])
+		n, err := blockingRead(c.queueOut, entry[:])
 		if n == len(entry) {
 			waiting, _ := c.clients.Load(int(binary.NativeEndian.Uint32(entry[:])))
 			return waiting.(*client)

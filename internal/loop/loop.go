@@ -38,6 +38,8 @@ type Watcher interface {
 type Loop struct {
 	// Scratch is for building output that is written at once.
 	Scratch []byte
+	// TurnGap is the least time from the start of one turn to the next, so that events gather. Only Linux keeps it.
+	TurnGap time.Duration
 
 	poller     *poller
 	watchers   []Watcher // by descriptor

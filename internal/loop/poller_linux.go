@@ -58,6 +58,7 @@ func (p *poller) run() error {
 	l := p.loop
 	idle := false
 	for l.endTurn(); !l.stopped; l.endTurn() {
+		p.keepGap()
 		n, errno := p.wait(idle)
 		l.now = Clock()
 		if idle = errno == unix.EINTR; idle {
@@ -75,6 +76,15 @@ func (p *poller) run() error {
 		}
 	}
 	return nil
+}
+
+func (p *poller) keepGap() {
+	if l := p.loop; l.TurnGap > 0 {
+		if left := l.now + l.TurnGap - Clock(); left > 0 {
+			pause := unix.NsecToTimespec(int64(left))
+			_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0)
+		}
+	}
 }
 
 // wait sleeps without telling Go's scheduler, which would otherwise take the thread's processor away and

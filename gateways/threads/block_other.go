@@ -1,0 +1,7 @@
+//go:build !linux
+
+package threads
+
+import "syscall"
+
+var blockingRead = syscall.Read
