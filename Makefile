@@ -10,6 +10,9 @@ build:
 bench: build
 	bin/gatebench run $(if $(SCENARIO),"$(SCENARIO)") $(ARGS)
 
+peers: build
+	go run ./bench/peers $(ARGS)
+
 # One package at a time: tests of timing should not compete for CPUs.
 test:
 	go test -p 1 ./...

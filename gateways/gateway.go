@@ -18,6 +18,7 @@ import (
 	"gatebench/gateways/model"
 	"gatebench/gateways/nethttp"
 	"gatebench/internal/config"
+	"gatebench/internal/loop"
 )
 
 const (
@@ -116,6 +117,7 @@ func newGuard(t Tuning) *flow.Guard {
 
 // TuneRuntime sets up the Go runtime for a process that runs only this gateway. The environment's settings win.
 func (g *Gateway) TuneRuntime() {
+	loop.ReserveDescriptors()
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(GCPercent)
 	}

@@ -60,7 +60,7 @@ func Listen(backends []Backend, seed uint64) (*Server, error) {
 	s := &Server{seed: seed}
 	s.window.Store(&window{until: math.MaxInt64})
 	for _, backend := range backends {
-		listener, err := config.Listen(cmp.Or(backend.Listen, "0"))
+		listener, err := config.Listen(backend.Listen)
 		if err != nil {
 			for _, opened := range s.mocks {
 				_ = opened.listener.Close()

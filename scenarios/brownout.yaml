@@ -16,6 +16,10 @@ load:
   rates: [1000]
   driver: native
   duration: 13s
+  # The cheap request calls no backend, so it shows what the slow one does to everything else.
+  targets:
+    - {name: ingest, batch: true, weight: 9}
+    - {name: cheap, url: /cheap, expect: {status: 404}}
 
 events:
   - {at: 2s, for: 3s, set: {backends.store.delay: 2s}}

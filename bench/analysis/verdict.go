@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"gatebench/bench/load"
 	"gatebench/bench/record"
 	"gatebench/bench/scenario"
@@ -71,7 +73,7 @@ func Judge(t *record.Trial) Judgement {
 	switch limit, reason := bottleneck(t); {
 	case t.Load.OK == 0 && t.Load.Completed == 0 && t.Load.Failed[load.Unsent] < t.Load.Scheduled/2 && (limit == "" || !everSucceeded(t)):
 		return Judgement{Verdict: Failed, Reason: "nothing succeeded; " + commonestCause(t)}
-	case limit != "" && (struggle != "" || closed && (limit == CPU || t.Level.Users > workers(t))):
+	case limit != "" && (struggle != "" || closed && limit == CPU || limit == Pool && beyondPool(t)):
 		return Judgement{Saturated, limit, reason}
 	case rig != "" && (struggle == "" || !gatewayQueuedFirst(t)):
 		if t.Setup.Driver == scenario.Vegeta && t.Subject.Front == "" && t.Load.Causes[load.CauseInFlightLimit] == 0 {
@@ -98,6 +100,9 @@ func struggling(t *record.Trial) string {
 	enough := max(backlogShare*float64(l.Scheduled), 3*math.Sqrt(first+last))
 	if last-first > enough && min(middle-first, last-middle) > enough/4 && len(t.Setup.Events) == 0 {
 		return fmt.Sprintf("the backlog grew from %.0f to %.0f requests", first, last)
+	}
+	if queued := l.Overhead.Percentile(90); len(t.Setup.Events) > 0 && queued > max(t.Setup.Wait, tailLate) {
+		return fmt.Sprintf("a tenth of the requests queued for %.0f ms or more", milliseconds(queued))
 	}
 	lost := l.Failed[load.Rejected] + l.Failed[load.Timeout] + l.Failed[load.Connection] + l.Causes["status: HTTP 502"] + l.Causes["status: HTTP 504"]
 	var planned int64
@@ -129,15 +134,10 @@ func workers(t *record.Trial) int { return t.Subject.Workers * max(t.Subject.Rep
 
 // bottleneck names the gateway's own resource that was used up, if any.
 func bottleneck(t *record.Trial) (Limit, string) {
-	if size, wait := workers(t), askedWait(t); size > 0 && wait > 0 {
+	if size, wait := workers(t), t.Setup.Wait; size > 0 && wait > 0 {
 		bound := float64(size) / wait.Seconds()
-		// The first mock's count shows the pool's turnover even when every reply comes too late.
-		turnover := t.Load.Completed
-		if len(t.Mocks) > 0 {
-			turnover = max(turnover, t.Mocks[0].Calls)
-		}
-		if float64(turnover)/t.Setup.Window.Seconds() >= poolBusy*bound {
-			return Pool, fmt.Sprintf("pool size: %d workers ÷ %v of wait carry at most %.0f/s", size, wait.Round(time.Millisecond), bound)
+		if turnover(t) >= poolBusy*bound {
+			return Pool, fmt.Sprintf("pool size: %d workers ÷ %v of wait carry at most %s/s", size, wait.Round(time.Millisecond), humanize.Comma(int64(bound)))
 		}
 	}
 	if outOfCPU(t) {
@@ -146,16 +146,25 @@ func bottleneck(t *record.Trial) (Limit, string) {
 	return "", ""
 }
 
-// askedWait leaves out the mocks' lateness, so that a slow rig cannot pass for a small pool.
-// Timed events change the wait, and then the mocks' own count is the better guide.
-func askedWait(t *record.Trial) (wait time.Duration) {
-	if len(t.Setup.Events) == 0 {
-		return t.Setup.Wait
+// turnover is the rate at which the pool got through requests. The first mock's count shows it even when every
+// reply comes too late. Under timed events the pool is full for only part of the window, so its peak counts.
+func turnover(t *record.Trial) float64 {
+	count := t.Load.Completed
+	if len(t.Mocks) > 0 {
+		count = max(count, t.Mocks[0].Calls)
 	}
-	for _, mock := range t.Mocks {
-		wait += mock.Delivered.Mean() - mock.Late.Mean()
+	rate := float64(count) / t.Setup.Window.Seconds()
+	for _, s := range t.Load.Timeline {
+		if len(t.Setup.Events) > 0 {
+			rate = max(rate, float64(s.OK)/s.Length.Seconds())
+		}
 	}
-	return max(wait, t.Setup.Wait)
+	return rate
+}
+
+// beyondPool reports whether the load needs more workers than there are, by Little's law.
+func beyondPool(t *record.Trial) bool {
+	return float64(t.Level.Users)+t.Level.Rate*t.Setup.Wait.Seconds() > float64(workers(t))
 }
 
 func gatewayCores(t *record.Trial) float64 {

@@ -102,7 +102,7 @@ func (g *Group) cpu() time.Duration {
 }
 
 func (g *Group) sample() (s Sample, alive bool) {
-	g.cpu()
+	s.CPU = g.cpu()
 	members := g.members()
 	for _, pid := range members {
 		p := process.Process{Pid: pid}

@@ -24,8 +24,9 @@ type Usage struct {
 
 // Sample is one look at a group. A figure that the platform does not give is 0.
 type Sample struct {
-	// At counts from the window's start. User, System and Switches are running totals.
+	// At counts from the window's start. CPU, User, System and Switches are running totals.
 	At       time.Duration `json:"at_ns"`
+	CPU      time.Duration `json:"cpu_ns"`
 	User     time.Duration `json:"user_ns"`
 	System   time.Duration `json:"system_ns"`
 	Switches int64         `json:"context_switches"`

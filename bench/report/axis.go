@@ -28,8 +28,9 @@ func tickLabel(value float64) string {
 	return humanize.Commaf(math.Round(value*1e6) / 1e6)
 }
 
-// fit sets an axis up for the values on it, and reports whether it is logarithmic.
-func (a axis) fit(target *plot.Axis, values []float64) (isLog bool) {
+// fit sets an axis up for the values on it, and returns what puts a value in its place. The library's
+// log scale is not used: it panics on zero, which here goes at the axis, and it misplaces the axis's label.
+func (a axis) fit(target *plot.Axis, values []float64) (place func(float64) float64) {
 	low, high, lowestPositive := math.Inf(1), math.Inf(-1), math.Inf(1)
 	for _, value := range values {
 		if low, high = min(low, value), max(high, value); value > 0 {
@@ -37,11 +38,12 @@ func (a axis) fit(target *plot.Axis, values []float64) (isLog bool) {
 		}
 	}
 	target.Label.Text = a.label
-	if isLog = a.mayBeLog && high > logSpan*lowestPositive; isLog {
-		const margin = 1.15
-		target.Scale, target.Tick.Marker = plot.LogScale{}, plot.TickerFunc(logTicks)
-		target.Min, target.Max, target.Label.Text = lowestPositive/margin, high*margin, a.label+", log scale"
-		return true
+	if a.mayBeLog && high > logSpan*lowestPositive {
+		const margin = 1.2
+		low, high = lowestPositive/margin, high*margin
+		target.Min, target.Max, target.Tick.Marker = math.Log10(low), math.Log10(high), plot.ConstantTicks(logTicks(low, high))
+		target.Label.Text += ", log scale"
+		return func(value float64) float64 { return math.Log10(max(value, low)) }
 	}
 	if a.fromZero {
 		low = min(low, 0)
@@ -56,13 +58,13 @@ func (a axis) fit(target *plot.Axis, values []float64) (isLog bool) {
 	if target.Tick.Marker = plot.TickerFunc(linearTicks); a.ticks != nil {
 		target.Tick.Marker = plot.ConstantTicks(a.ticks)
 	}
-	return false
+	return func(value float64) float64 { return min(max(value, target.Min), target.Max) }
 }
 
-// The library's own ticks are too sparse to read values from, and on a log scale label only powers of ten.
+// The library's own ticks are too sparse to read values from.
 
 func linearTicks(low, high float64) (ticks []plot.Tick) {
-	const most = 7
+	const most = 8
 	step := math.Pow(10, math.Floor(math.Log10((high-low)/most)))
 	for _, factor := range []float64{2, 2.5, 2} {
 		if (high-low)/step > most {
@@ -83,7 +85,7 @@ func logTicks(low, high float64) (ticks []plot.Tick) {
 	for decade := math.Floor(math.Log10(low)); math.Pow(10, decade) <= high; decade++ {
 		for _, factor := range factors {
 			if value := factor * math.Pow(10, decade); value >= low && value <= high {
-				ticks = append(ticks, plot.Tick{Value: value, Label: tickLabel(value)})
+				ticks = append(ticks, plot.Tick{Value: math.Log10(value), Label: tickLabel(value)})
 			}
 		}
 	}

@@ -29,6 +29,8 @@ type chart struct {
 	// bands shade spans of x. cells, for a map, are drawn in place of lines.
 	bands [][2]float64
 	cells []cell
+
+	placeX, placeY func(float64) float64 // set by draw
 }
 
 type line struct {
@@ -106,7 +108,7 @@ func (c *chart) draw(canvas draw.Canvas) {
 	}
 	if c.cells == nil {
 		grid := plotter.NewGrid()
-		grid.Horizontal.Color, grid.Vertical.Color = color.Gray{0xe6}, color.Gray{0xe6}
+		grid.Horizontal.Color, grid.Vertical.Color = color.Gray{0xd8}, color.Gray{0xd8}
 		p.Add(grid)
 	}
 	p.Add(c)
@@ -121,24 +123,22 @@ func (c *chart) draw(canvas draw.Canvas) {
 	for _, box := range c.cells {
 		xs, ys = append(xs, box.x-0.45, box.x+0.45), append(ys, box.y-0.45, box.y+0.45)
 	}
-	c.x.fit(&p.X, xs)
-	c.y.fit(&p.Y, ys)
+	c.placeX, c.placeY = c.x.fit(&p.X, xs), c.y.fit(&p.Y, ys)
 	p.Draw(draw.Crop(canvas, 4, -12, canvas.Size().Y-plotHeight, -6))
 	c.drawLegend(canvas)
 }
 
-// Plot implements plot.Plotter. The library's own plotters cannot vary markers and dashes along a line,
-// and panic on a zero in a log scale, which here is drawn at the axis.
+// Plot implements plot.Plotter. The library's own plotters cannot vary markers and dashes along a line.
 func (c *chart) Plot(canvas draw.Canvas, p *plot.Plot) {
 	toX, toY := p.Transforms(&canvas)
 	at := func(x, y float64) vg.Point {
-		return vg.Point{X: toX(min(max(x, p.X.Min), p.X.Max)), Y: toY(min(max(y, p.Y.Min), p.Y.Max))}
+		return vg.Point{X: toX(c.placeX(x)), Y: toY(min(c.placeY(y), p.Y.Max))}
 	}
 	fill := func(colour color.Color, from, to vg.Point) {
 		canvas.FillPolygon(colour, []vg.Point{from, {X: to.X, Y: from.Y}, to, {X: from.X, Y: to.Y}})
 	}
 	for _, band := range c.bands {
-		fill(bandColour, at(band[0], p.Y.Min), at(band[1], p.Y.Max).Add(vg.Point{X: 1}))
+		fill(bandColour, at(band[0], math.Inf(-1)), at(band[1], math.Inf(1)).Add(vg.Point{X: 1}))
 	}
 	for _, box := range c.cells {
 		box.colour.A = 0x60

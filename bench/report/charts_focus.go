@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"gonum.org/v1/plot"
 
@@ -124,11 +123,10 @@ func summed(usages []monitor.Usage, of func(monitor.Sample) float64, runningTota
 	return dots
 }
 
-// busy averages over two samples, to smooth the 10 ms ticks that they are counted in.
 func busy(usages ...monitor.Usage) (dots []dot) {
-	totals := summed(usages, func(s monitor.Sample) float64 { return float64(s.User+s.System) / float64(time.Second) }, true)
-	for i := 2; i < len(totals)-1; i++ {
-		from, to := totals[i-2], totals[i]
+	totals := summed(usages, func(s monitor.Sample) float64 { return s.CPU.Seconds() }, true)
+	for i := 1; i < len(totals)-1; i++ {
+		from, to := totals[i-1], totals[i]
 		dots = append(dots, plainDot((from.x+to.x)/2, 100*max(to.y-from.y, 0)/(to.x-from.x)))
 	}
 	return dots

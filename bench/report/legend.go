@@ -55,23 +55,29 @@ func (c *chart) legend() (entries []legendEntry) {
 	return entries
 }
 
-// legendRows has two entries a row if they all fit.
-func (c *chart) legendRows() [][]legendEntry {
-	entries, perRow := c.legend(), 2
-	if slices.ContainsFunc(entries, func(e legendEntry) bool {
-		return textStyle(legendFont).Width(e.label) > chartWidth/2-sampleWidth-legendMargin
-	}) {
-		perRow = 1
+func (e legendEntry) width() vg.Length {
+	return sampleWidth + textStyle(legendFont).Width(e.label) + legendMargin
+}
+
+// legendRows fills each row before it starts another.
+func (c *chart) legendRows() (rows [][]legendEntry) {
+	var room vg.Length
+	for _, entry := range c.legend() {
+		if entry.width() > room {
+			rows, room = append(rows, nil), chartWidth-legendMargin
+		}
+		rows[len(rows)-1], room = append(rows[len(rows)-1], entry), room-entry.width()
 	}
-	return slices.Collect(slices.Chunk(entries, perRow))
+	return rows
 }
 
 func (c *chart) drawLegend(canvas draw.Canvas) {
 	for i, row := range c.legendRows() {
-		for j, entry := range row {
-			left := vg.Point{X: legendMargin + vg.Length(j)*(chartWidth/2-legendMargin/2), Y: canvas.Size().Y - plotHeight - legendRow*vg.Length(i) - 11}
+		left := vg.Point{X: legendMargin, Y: canvas.Size().Y - plotHeight - legendRow*vg.Length(i) - 11}
+		for _, entry := range row {
 			entry.sample(canvas, left.Add(vg.Point{X: sampleWidth/2 - 2}))
 			canvas.FillText(textStyle(legendFont), left.Add(vg.Point{X: sampleWidth}), entry.label)
+			left.X += entry.width()
 		}
 	}
 }

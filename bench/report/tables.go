@@ -184,6 +184,7 @@ var metricNames = map[*analysis.Metric]string{analysis.Goodput: "goodput", analy
 
 func (r *Report) events() *table {
 	t := newTable("Events", "event", r.whereName(), "gateway", ">failed", ">lowest goodput/s", ">worst p99 ms", "outcome")
+	t.InTerminal = len(r.summary.Run.Variants) > 1 // otherwise the answer has said it all
 	for _, p := range r.listed {
 		for _, impact := range p.Impacts(r.summary.Run.SLO) {
 			if impact.Failed.Exists() {

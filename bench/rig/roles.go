@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"gatebench/bench/load"
+	"gatebench/internal/loop"
 	"gatebench/mocks"
 )
 
@@ -31,6 +32,7 @@ type mocksWindow struct {
 
 // ServeMocks is the main function of the mocks' process. It reports once its input ends.
 func ServeMocks(in io.Reader, out io.Writer) error {
+	loop.ReserveDescriptors()
 	input, output := json.NewDecoder(in), json.NewEncoder(out)
 	var spec mocksSpec
 	if err := input.Decode(&spec); err != nil {
@@ -65,6 +67,7 @@ func ServeMocks(in io.Reader, out io.Writer) error {
 func Drive(in io.Reader, out io.Writer) error {
 	const gcPercent = 400 // a collection makes requests late, and the driver's memory is not what is measured
 	debug.SetGCPercent(gcPercent)
+	loop.ReserveDescriptors()
 	input, output := json.NewDecoder(in), json.NewEncoder(out)
 	var spec load.Spec
 	var start time.Time

@@ -15,6 +15,7 @@ import (
 
 	"gatebench/gateways"
 	"gatebench/internal/config"
+	"gatebench/internal/loop"
 	"gatebench/mocks"
 )
 
@@ -138,6 +139,7 @@ func mockCommand() *cobra.Command {
 			}
 			ctx, stop := untilSignal()
 			defer stop()
+			loop.ReserveDescriptors()
 			server, err := mocks.Listen([]mocks.Backend{backend}, seed)
 			if err != nil {
 				return err
