@@ -59,11 +59,7 @@ func TestUnreachableBackend(t *testing.T) {
 }
 
 func closedAddress(s subject) string {
-	// No other test listens on this loopback address, so the port cannot be taken meanwhile.
-	listener, err := config.Listen("[::1]:0")
-	if err != nil {
-		listener, err = config.Listen("0")
-	}
+	listener, err := config.Listen("")
 	require.NoError(s, err)
 	require.NoError(s, listener.Close())
 	return listener.Addr().String()

@@ -1,8 +1,10 @@
 package gateways_test
 
 import (
+	"fmt"
 	"net"
 	"net/http"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gatebench/gateways"
+	"gatebench/internal/testkit"
 	"gatebench/mocks"
 	"gatebench/mocks/mockstest"
 )
@@ -95,4 +98,27 @@ func TestH2CResetsALateStreamAndKeepsTheRest(t *testing.T) {
 		c.send(strings.Replace(post(strings.Repeat("a", 5<<20)), "/ingest", "/early", 1)).expect(403, "")
 		c.send(bodiless("GET", "/")).expect(200, "")
 	})
+}
+
+func TestH2CAgainstNginx(t *testing.T) {
+	s, dir := subject{t, "eventloop", gateways.H2C}, t.TempDir()
+	address := closedAddress(s)
+	// nginx sends GOAWAY after every 50 requests, and takes 10 streams at a time.
+	configuration := testkit.Write(t, dir, "nginx.conf", fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
+		http { access_log off; keepalive_requests 50; http2_max_concurrent_streams 10; client_max_body_size 16m; proxy_temp_path .;
+			client_body_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+			server { listen %s http2; location / { proxy_pass %s; } } }`, address, s.backend(echo)))
+	nginx := exec.Command(testkit.Need(t, "nginx"), "-e", "stderr", "-p", dir, "-c", configuration)
+	require.NoError(t, nginx.Start())
+	defer func() {
+		_ = nginx.Process.Kill()
+		_ = nginx.Wait()
+	}()
+	g := s.start("loops: 1", "http://"+address)
+	require.Eventually(t, func() bool { return g.inFlight(1)[200] == 1 }, patience, 20*time.Millisecond)
+	for range 10 {
+		require.Equal(t, map[int]int{200: 40}, g.inFlight(40))
+	}
+	large := strings.Repeat("0123456789", 500_000)
+	g.dial().send(post(large)).expect(200, large)
 }

@@ -147,6 +147,9 @@ func TestEventLoopHasNoGoroutinePerRequest(t *testing.T) {
 }
 
 func TestEventLoopAllocatesNothingPerRequest(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector and the portable poller allocate")
+	}
 	for _, name := range []string{gateways.FlowIngest, gateways.FlowProxy} {
 		urls, _ := mockstest.Start(t, mocks.Backend{Name: "a"}, mocks.Backend{Name: "b", Delay: mocks.Fixed(time.Microsecond)})
 		if name == gateways.FlowProxy {
@@ -161,4 +164,20 @@ func TestEventLoopAllocatesNothingPerRequest(t *testing.T) {
 		}), name)
 		require.Contains(t, string(reply), "200 OK")
 	}
+}
+
+func TestGuardsRefuseAtOnceOnEveryModel(t *testing.T) {
+	eachModel(t, func(s subject) {
+		g, release := s.holdCalls("backend_limit: 2", 2)
+		require.Equal(s, 503, g.dial().send(post("a")).receive().StatusCode)
+		release()
+		require.Eventually(s, func() bool { return g.dial().send(post("a")).receive().StatusCode == http.StatusOK }, patience, 10*time.Millisecond)
+
+		urls, stop := mockstest.Start(s, mocks.Backend{Name: "a", Faults: mocks.Faults{Error: 1}})
+		c := s.start("breaker: {calls: 2, open_for: 1m}", urls...).dial()
+		for _, status := range []int{502, 502, 503, 503} {
+			require.Equal(s, status, c.send(post("a")).receive().StatusCode)
+		}
+		require.EqualValues(s, 2, stop()[0].Calls)
+	})
 }

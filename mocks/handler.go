@@ -24,7 +24,7 @@ type handler struct {
 	signer receipt.Signer
 	body   []byte
 	reply  message.Response
-	spare  []*call
+	spare  loop.Spares[call]
 	stats  Stats
 }
 
@@ -55,11 +55,9 @@ type call struct {
 }
 
 func (h *handler) handle(request *message.Request, client evhttp.Responder) {
-	var c *call
-	if last := len(h.spare) - 1; last >= 0 {
-		c, h.spare = h.spare[last], h.spare[:last]
-	} else {
-		c = &call{handler: h}
+	c, isNew := h.spare.Take()
+	if isNew {
+		c.handler = h
 		c.timer.Init(h.loop, c.answer)
 	}
 	c.client, c.arrived = client, client.Arrived()
@@ -103,5 +101,5 @@ func (c *call) answer() {
 		h.stats.Late.Record(held - c.delay)
 	}
 	c.client = nil
-	h.spare = append(h.spare, c)
+	h.spare.Put(c)
 }

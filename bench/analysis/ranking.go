@@ -56,7 +56,8 @@ const sameGoodput = 0.03
 func Contest(points []*Point) (Ranking, *Metric) {
 	byGoodput := Rank(slices.DeleteFunc(slices.Clone(points), func(p *Point) bool { return p.Verdict == Failed }), Goodput)
 	keptUp := slices.DeleteFunc(slices.Clone(byGoodput.Points), func(p *Point) bool {
-		return p.Of(Goodput).Median < (1-sameGoodput)*byGoodput.Points[0].Of(Goodput).Median && !(p.Carried() && p.Level.Users == 0)
+		tookAllOffered := p.Carried() && p.Level.Users == 0
+		return !tookAllOffered && p.Of(Goodput).Median < (1-sameGoodput)*byGoodput.Points[0].Of(Goodput).Median
 	})
 	if byCPU := Rank(keptUp, CPUPerRequest); len(byCPU.Points) > 1 {
 		return byCPU, CPUPerRequest

@@ -150,8 +150,10 @@ func GroupBy[K comparable](points []*Point, key func(*Point) K) (groups [][]*Poi
 	return groups
 }
 
-// ByVariant and ByLevel are keys for GroupBy.
-func ByVariant(p *Point) string       { return p.Params.String() }
+// ByVariant is a key for GroupBy.
+func ByVariant(p *Point) string { return p.Params.String() }
+
+// ByLevel is a key for GroupBy.
 func ByLevel(p *Point) scenario.Level { return p.Level }
 
 // ByGateway is a key for GroupBy.

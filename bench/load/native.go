@@ -28,7 +28,7 @@ type nativeEngine struct {
 	loop    *loop.Loop
 	clients []*evhttp.HTTP1Client
 	timer   loop.Timer
-	spare   []*nativeCall
+	spare   loop.Spares[nativeCall]
 
 	origin   time.Duration // the loop.Clock time at which the warm-up starts
 	pacer    vegeta.Pacer
@@ -121,18 +121,13 @@ func (e *nativeEngine) send(due, now time.Duration) {
 	if !send {
 		return
 	}
-	var c *nativeCall
-	if last := len(e.spare) - 1; last >= 0 {
-		c, e.spare = e.spare[last], e.spare[:last]
-	} else {
-		c = &nativeCall{engine: e}
-	}
+	c, _ := e.spare.Take()
 	header := append(c.request.Header[:0], s.target.message.Header...)
 	if s.target.Proved {
 		var digits [20]byte
 		header = message.Add(header, receipt.Header, strconv.AppendUint(digits[:0], s.id, 10))
 	}
-	c.outcome, c.request = outcome{shot: s, sent: now}, s.target.message
+	c.engine, c.outcome, c.request = e, outcome{shot: s, sent: now}, s.target.message
 	c.request.Header = header
 	e.clients[s.endpoint].Do(&c.request, e.origin+now+e.plan.Timeout, c)
 }
@@ -158,7 +153,7 @@ func (c *nativeCall) OnResponse(response *message.Response, err error) {
 		c.lose(err.Error())
 	}
 	e.recorder.record(&c.outcome)
-	e.spare = append(e.spare, c)
+	e.spare.Put(c)
 	if e.plan.Level.Users > 0 && c.ended < e.plan.end() {
 		e.send(c.ended, c.ended)
 	} else if e.finished {

@@ -59,9 +59,11 @@ func ingest(s *session) []row {
 	return []row{
 		cpuRow("`eventloop` against `"+nginx.Gateway+"`", loop, nginx, 0.65),
 		cpuRow("`eventloop` against `fasthttp`", loop, p["fasthttp"], 0.8),
+		cpuRow("`eventloop` against a bare epoll loop, which may stand for the two above", loop, p["floor"], 1.15),
 		ratioRow("`eventloop` against `"+nginx.Gateway+"`, memory above idle", "MB", aboveIdle(loop), aboveIdle(nginx), 0.25),
 		{"`eventloop`, allocations per request, new connections' included", fmt.Sprintf("**%.2f**", allocations), "none", math.Round(allocations) == 0},
 		cpuRow("`eventloop` h2c against `"+nginx.Gateway+"` on HTTP/1.1", p["eventloop-h2c"], nginx, 0.4),
+		cpuRow("The same with `gather: 0`", p["eventloop-h2c-eager"], nginx, 0.4),
 	}
 }
 

@@ -5,6 +5,7 @@ gateways:
   - {name: eventloop-h2c, model: eventloop, upstream: h2c}
   - {name: eventloop-h2c-eager, model: eventloop, upstream: h2c, gather: 0}
   - fasthttp
+  - {name: floor, command: [../../bin/floor]}
   - nginx
   - nginx-subrequests
-load: {rates: [15000], driver: native, duration: 1500ms}
+load: {rates: [15000], driver: native, duration: 1500ms, warmup: 1500ms}

@@ -95,7 +95,8 @@ func lead(ranking analysis.Ranking, m *analysis.Metric, best string, scale float
 	top := value(leaders[0])
 	sentence := fmt.Sprintf("%s had %s, %s%s", names(leaders), best, number(top), unit)
 	if len(leaders) > 1 {
-		sentence = fmt.Sprintf("%s tied for %s, at %s to %s%s", names(leaders), best, number(top), number(value(leaders[len(leaders)-1])), unit)
+		span := slices.Compact([]string{number(top), number(value(leaders[len(leaders)-1]))})
+		sentence = fmt.Sprintf("%s tied for %s, at %s%s", names(leaders), best, strings.Join(span, " to "), unit)
 	}
 	if len(rest) > 2 {
 		rest = []*analysis.Point{rest[0], rest[len(rest)-1]}

@@ -99,7 +99,7 @@ func renderCharts(charts []*chart) ([]File, error) {
 
 func (c *chart) draw(canvas draw.Canvas) {
 	canvas.SetColor(color.White)
-	canvas.Fill(canvas.Rectangle.Path())
+	canvas.Fill(canvas.Path())
 	p := plot.New()
 	p.Title.Text, p.Title.Padding, p.Title.TextStyle.Font = fmt.Sprintf("%.80s", c.Title), 8, textStyle(12).Font
 	for _, a := range []*plot.Axis{&p.X, &p.Y} {

@@ -27,6 +27,18 @@ func (c Comparison) exceeds(change analysis.Change) bool {
 	return gated && change.Exceeds(limit)
 }
 
+func (c Comparison) outcome(change analysis.Change) string {
+	switch limit, gated := c.Limits[change.Metric]; {
+	case !gated:
+		return ""
+	case c.exceeds(change):
+		return "FAIL"
+	case change.Detectable > limit:
+		return "pass, but noisier than the limit"
+	}
+	return "pass"
+}
+
 // Failures are the reasons for the gate to fail.
 func (c Comparison) Failures() []string {
 	failures := slices.Clone(c.Lost)
@@ -72,15 +84,7 @@ func (c Comparison) Terminal() (text string) {
 	points.Notes = []string{"Old and new are medians, in requests/s, µs and ms; changes are between means. A change in added latency is a share of the old value or of 1 ms, whichever is more."}
 	pooled := newTable("Each gateway, over its points", "gateway", "metric", ">change", ">95% interval", ">p", "finding", ">smallest visible", "gate")
 	for _, change := range c.Pooled {
-		gate := ""
-		if limit, gated := c.Limits[change.Metric]; c.exceeds(change) {
-			gate = "FAIL"
-		} else if gate = "pass"; !gated {
-			gate = ""
-		} else if change.Detectable > limit {
-			gate = "pass, but noisier than the limit"
-		}
-		pooled.add(slices.Concat([]string{change.Gateway, metricNames[change.Metric]}, changeCells(change), []string{percent(change.Detectable), gate})...)
+		pooled.add(slices.Concat([]string{change.Gateway, metricNames[change.Metric]}, changeCells(change), []string{percent(change.Detectable), c.outcome(change)})...)
 	}
 	pooled.Notes = []string{"Smallest visible is the least change that this test would catch four times in five."}
 	for _, t := range []*table{points, pooled} {

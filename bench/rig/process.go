@@ -87,15 +87,6 @@ func (p *process) stop() {
 	<-p.ended
 }
 
-func (p *process) hasEnded() bool {
-	select {
-	case <-p.ended:
-		return true
-	default:
-		return false
-	}
-}
-
 // tail keeps the end of a process's output.
 type tail struct {
 	mutex sync.Mutex

@@ -233,11 +233,22 @@ func (g *Gateway) resolveCommand(dir string, secrets *Secrets) error {
 		}
 		g.TemplateText = string(text)
 	}
-	for _, word := range g.Command {
-		secrets.noteVariables(word)
+	for i, word := range g.Command {
+		// Other variables may be meant for a shell that the command names.
+		if err := secrets.note(flagBefore(g.Command, i), word); strings.Contains(word, redacted) {
+			return config.At("command", err)
+		}
 	}
 	_, err := g.Program()
 	return config.At("command", err)
+}
+
+// flagBefore is the flag that a command's ith word may be the value of.
+func flagBefore(command []string, i int) string {
+	if i > 0 && strings.HasPrefix(command[i-1], "-") && !strings.Contains(command[i-1], "=") && !strings.HasPrefix(command[i], "-") {
+		return command[i-1]
+	}
+	return ""
 }
 
 // Program is the path of a command gateway's program.

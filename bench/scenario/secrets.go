@@ -72,7 +72,11 @@ func (s *Secrets) noteVariables(text string) {
 	for _, match := range variable.FindAllStringSubmatch(text, -1) {
 		s.add(os.Getenv(match[1]))
 	}
-	redactEmbedded(Expand(text), s.add)
+	redactEmbedded(Expand(text), func(credential string) {
+		_, password, _ := strings.Cut(credential, ":")
+		s.add(credential)
+		s.add(password)
+	})
 }
 
 func (s *Secrets) note(name, value string) error {

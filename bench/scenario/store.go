@@ -24,7 +24,7 @@ func (s *Scenario) storable() ([]byte, error) {
 		g := &stored.Gateways[i]
 		g.URL, g.Headers, g.Env, g.Command = redact("", g.URL), redactAll(g.Headers), redactAll(g.Env), slices.Clone(g.Command)
 		for j, word := range g.Command {
-			g.Command[j] = redact("", word)
+			g.Command[j] = redact(flagBefore(s.Gateways[i].Command, j), word)
 		}
 		// What follows from another key has to go on doing so, or a sweep of that key would no longer reach it.
 		g.Flow, g.Work, g.Gather = g.written.Flow, g.written.Work, g.written.Gather

@@ -28,7 +28,7 @@ type gateway struct {
 	model.Settings
 	loop     *loop.Loop
 	clients  []evhttp.Client
-	spare    []*exchange
+	spare    loop.Spares[exchange]
 	gatherer gatherer
 }
 
@@ -60,11 +60,9 @@ type exchange struct {
 }
 
 func (g *gateway) handle(request *message.Request, client evhttp.Responder) {
-	var x *exchange
-	if last := len(g.spare) - 1; last >= 0 {
-		x, g.spare = g.spare[last], g.spare[:last]
-	} else {
-		x = &exchange{gateway: g}
+	x, isNew := g.spare.Take()
+	if isNew {
+		x.gateway = g
 		x.timer.Init(g.loop, x.wake)
 		x.Wake = func() { g.loop.Post(x.wake) }
 	}
@@ -93,7 +91,7 @@ func (x *exchange) advance() {
 		x.client.Respond(&x.Reply)
 		x.Reset()
 		x.client, x.request.Body = nil, message.Recycle(x.request.Body)
-		g.spare = append(g.spare, x)
+		g.spare.Put(x)
 	}
 }
 

@@ -27,7 +27,7 @@ func newWorker(c *container) *worker { return &worker{container: c, exchange: mo
 func (w *worker) run() {
 	for c := w.dequeue(); c != nil; c = w.dequeue() {
 		for {
-			c.state.Store(working)
+			c.state.Swap(working) // a swap, so as to see all that the last worker wrote
 			if !w.attend(c) {
 				w.poller.Post(c.close)
 				break

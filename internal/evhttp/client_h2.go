@@ -20,7 +20,7 @@ type H2Client struct {
 	loop        *loop.Loop
 	dialer      *loop.Dialer
 	conns       []*h2ClientConn
-	spare       []*h2Call
+	spare       loop.Spares[h2Call]
 }
 
 // NewH2Client makes a client that connects on demand.
@@ -41,11 +41,9 @@ type h2Call struct {
 
 // Do implements Client.
 func (p *H2Client) Do(request *message.Request, deadline time.Duration, caller Caller) {
-	var call *h2Call
-	if last := len(p.spare) - 1; last >= 0 {
-		call, p.spare = p.spare[last], p.spare[:last]
-	} else {
-		call = &h2Call{client: p}
+	call, isNew := p.spare.Take()
+	if isNew {
+		call.client = p
 		call.timer.Init(p.loop, call.onTimeout)
 	}
 	call.request, call.caller, call.refusals = request, caller, 0
@@ -93,7 +91,7 @@ func (call *h2Call) finish(response *message.Response, err error) {
 	caller := call.caller
 	call.timer.Stop()
 	call.request, call.caller, call.conn = nil, nil, nil
-	call.client.spare = append(call.client.spare, call)
+	call.client.spare.Put(call)
 	caller.OnResponse(response, err)
 }
 

@@ -56,7 +56,7 @@ type h2ServerConn struct {
 	server *server
 	peer   netip.Addr
 	timer  loop.Timer
-	spare  []*h2Responder
+	spare  loop.Spares[h2Responder]
 	closed bool
 }
 
@@ -80,13 +80,8 @@ func (c *h2ServerConn) OnData(data []byte) int {
 }
 
 func (c *h2ServerConn) onRequest(id uint32, request *message.Request) {
-	var responder *h2Responder
-	if last := len(c.spare) - 1; last >= 0 {
-		responder, c.spare = c.spare[last], c.spare[:last]
-	} else {
-		responder = &h2Responder{conn: c}
-	}
-	responder.id = id
+	responder, _ := c.spare.Take()
+	*responder = h2Responder{c, id}
 	c.server.handler(request, responder)
 }
 
@@ -144,7 +139,7 @@ func (r *h2Responder) Break(fault Fault, response *message.Response) {
 
 func (r *h2Responder) done() {
 	r.conn.flushSoon()
-	r.conn.spare = append(r.conn.spare, r)
+	r.conn.spare.Put(r)
 }
 
 func (r *h2Responder) Peer() netip.Addr       { return r.conn.peer }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
+	"gatebench/internal/loop"
 	"gatebench/internal/message"
 )
 
@@ -64,7 +65,7 @@ type Conn[T any] struct {
 	block   headerBlock[T]
 
 	streams map[uint32]*stream[T]
-	spare   []*stream[T]
+	spare   loop.Spares[stream[T]]
 	blocked []uint32 // streams waiting for window, oldest first
 	lastID  uint32
 
@@ -142,12 +143,7 @@ func (c *Conn[T]) Cancel(id uint32) {
 }
 
 func (c *Conn[T]) newStream(id uint32) *stream[T] {
-	var s *stream[T]
-	if last := len(c.spare) - 1; last >= 0 {
-		s, c.spare = c.spare[last], c.spare[:last]
-	} else {
-		s = new(stream[T])
-	}
+	s, _ := c.spare.Take()
 	s.id, s.window, s.declared = id, c.streamWindow, -1
 	c.streams[id], c.lastID = s, id
 	return s
@@ -169,7 +165,7 @@ func (c *Conn[T]) recycle(s *stream[T]) {
 		},
 		response: message.Response{Header: response.Header[:0], Body: message.Recycle(response.Body)},
 	}
-	c.spare = append(c.spare, s)
+	c.spare.Put(s)
 }
 
 func (c *Conn[T]) fail(s *stream[T], err error) {
