@@ -59,7 +59,7 @@ func NewPlan(study *scenario.Study, profile bool) (plan Plan) {
 }
 
 func newStep(v scenario.Variant, g *scenario.Gateway, purpose record.Purpose, level scenario.Level, round int) Step {
-	const shortestProfile, longestBaseline = 3 * time.Second, 2 * time.Second
+	const shortestProfile, longestBaseline = 5 * time.Second, 2 * time.Second
 	t := rig.Trial{Key: record.Key{Purpose: purpose, Params: v.Params, Level: level, Round: round}, Scenario: v.Scenario, Subject: g, Window: v.Load.Duration.D()}
 	if g != nil {
 		t.Gateway = g.Name

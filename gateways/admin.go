@@ -6,6 +6,9 @@ import (
 	"net/http/pprof"
 	"runtime"
 	"runtime/metrics"
+	"time"
+
+	"gatebench/gateways/model"
 )
 
 // RuntimePath is where the admin listener serves Runtime.
@@ -23,7 +26,11 @@ type Runtime struct {
 // Admin serves Runtime, and Go's CPU and heap profiles.
 func Admin() http.Handler {
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	routes.HandleFunc("GET /debug/pprof/profile", func(w http.ResponseWriter, r *http.Request) {
+		const timeToBegin = 50 * time.Millisecond
+		time.AfterFunc(timeToBegin, func() { model.ProfilesBegun.Add(1) })
+		pprof.Profile(w, r)
+	})
 	routes.Handle("GET /debug/pprof/heap", pprof.Handler("heap"))
 	routes.HandleFunc("GET "+RuntimePath, func(w http.ResponseWriter, _ *http.Request) {
 		read := []metrics.Sample{

@@ -84,7 +84,7 @@ func TestH2CLosesNothingToGoAway(t *testing.T) {
 func TestH2CResetsALateStreamAndKeepsTheRest(t *testing.T) {
 	eachH2CModel(t, func(s subject) {
 		cancelled := make(chan struct{})
-		c := s.start("flow: proxy, timeout: 300ms", s.backend(func(w http.ResponseWriter, r *http.Request) {
+		url := s.backend(func(w http.ResponseWriter, r *http.Request) {
 			switch r.URL.Path {
 			case "/late":
 				<-r.Context().Done()
@@ -92,9 +92,13 @@ func TestH2CResetsALateStreamAndKeepsTheRest(t *testing.T) {
 			case "/early":
 				w.WriteHeader(http.StatusForbidden)
 			}
-		})).dial()
+		})
+		c := s.start("flow: proxy, timeout: 500ms", url).dial()
 		require.Equal(s, 504, c.send(bodiless("GET", "/late")).receive().StatusCode)
 		<-cancelled
+		c.send(bodiless("GET", "/")).expect(200, "")
+
+		c = s.start("flow: proxy", url).dial()
 		c.send(strings.Replace(post(strings.Repeat("a", 5<<20)), "/ingest", "/early", 1)).expect(403, "")
 		c.send(bodiless("GET", "/")).expect(200, "")
 	})

@@ -157,11 +157,19 @@ func TestEventLoopAllocatesNothingPerRequest(t *testing.T) {
 		}
 		c := subject{t, "eventloop", gateways.HTTP1}.start("loops: 1, flow: "+name, urls...).dial()
 		request, reply := []byte(post(strings.Repeat("a", 1000), "X-Receipt: 1")), make([]byte, 4096)
-		// This counts the whole process, so it holds the mocks to the same standard.
-		require.Zero(t, testing.AllocsPerRun(300, func() {
-			_, _ = c.conn.Write(request)
-			_, _ = c.conn.Read(reply)
-		}), name)
+		// This counts the whole process, so it holds the mocks to the same standard. testing.AllocsPerRun
+		// would leave the loops one scheduler processor between them.
+		mallocsAfter := func(requests int) uint64 {
+			for range requests {
+				_, _ = c.conn.Write(request)
+				_, _ = c.conn.Read(reply)
+			}
+			var stats runtime.MemStats
+			runtime.ReadMemStats(&stats)
+			return stats.Mallocs
+		}
+		warm := mallocsAfter(10)
+		require.Less(t, mallocsAfter(2000)-warm, uint64(100), name)
 		require.Contains(t, string(reply), "200 OK")
 	}
 }

@@ -62,7 +62,7 @@ func TestSamplesAsPeopleSaveThem(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 	})
-	for text, want := range map[string]string{"delays\n20": "line 2: 20 needs a unit", "ms\n1,5": "line 2", "1ms\nslow": "line 2", "": "no samples"} {
+	for text, want := range map[string]string{"delays\n20": "line 2: 20 needs a unit", "ms\n1,5": "line 2", "1ms\nslow": "line 2", "ms\nNaN\n1": "line 2", "1ms\n#DIV/0!": "line 2", "": "no samples"} {
 		_, err := parseSamples([]byte(text))
 		require.ErrorContains(t, err, want)
 	}

@@ -12,8 +12,9 @@ import (
 )
 
 // tick is the grid on which delays end. Setting a timer costs as much as answering a call,
-// so calls that are due together share one.
-const tick = 100 * time.Microsecond
+// so calls that are due together share one. An odd length keeps it out of step with the kernel's
+// own tick, which profiles and the split of user and kernel time are sampled on.
+const tick = 101 * time.Microsecond
 
 // handler is one backend on one loop.
 type handler struct {

@@ -29,18 +29,20 @@ func readSamples(path string) ([]time.Duration, error) {
 }
 
 var (
-	headerRow  = regexp.MustCompile(`^\pL`)
-	headerUnit = regexp.MustCompile(`(?i)(?:^|[^\pL])(ns|us|µs|ms|s)[^\pL]*$`)
+	headerRow        = regexp.MustCompile(`^\pL`)
+	spreadsheetError = regexp.MustCompile(`^#[A-Z/]+0?[!?]?$`)
+	headerUnit       = regexp.MustCompile(`(?i)(?:^|[^\pL])(ns|us|µs|ms|s)[^\pL]*$`)
 )
 
 // parseSamples reads one delay a line. A header row such as "latency_ms" gives bare numbers their unit.
 func parseSamples(text []byte) (samples []time.Duration, err error) {
-	unit := ""
+	unit, mayBeHeader := "", true
 	for number, line := range config.Lines(text) {
-		if line = strings.Trim(line, `",; `); line == "" || line[0] == '#' {
+		if line = strings.Trim(line, `",; `); line == "" || line[0] == '#' && !spreadsheetError.MatchString(line) {
 			continue
 		}
-		if samples == nil && headerRow.MatchString(line) {
+		isHeader := mayBeHeader && headerRow.MatchString(line)
+		if mayBeHeader = false; isHeader {
 			if match := headerUnit.FindStringSubmatch(line); match != nil {
 				unit = strings.ToLower(match[1])
 			}

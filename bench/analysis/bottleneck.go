@@ -24,7 +24,11 @@ func bottleneck(t *record.Trial) (Limit, string) {
 		}
 	}
 	if outOfCPU(t) {
-		return CPU, fmt.Sprintf("CPU: the gateway used %s of a core, with %d to use", percent(gatewayCores(t)), usableCPUs(t))
+		reason := fmt.Sprintf("CPU: the gateway used %s of a core, with %d to use", percent(gatewayCores(t)), usableCPUs(t))
+		if t.Setup.SharedWithRig {
+			reason += fmt.Sprintf(" and the rig taking %s", percent(rigCores(t)))
+		}
+		return CPU, reason
 	}
 	return "", ""
 }

@@ -16,8 +16,8 @@ import (
 
 const (
 	// sendTick is the grid on which requests leave. Setting a timer costs as much as sending a request,
-	// so requests that are due together share one.
-	sendTick = 100 * time.Microsecond
+	// so requests that are due together share one. Like the mocks' grid, it is out of step with the kernel's tick.
+	sendTick = 103 * time.Microsecond
 	// sendsPerTurn lets replies be read while the engine catches up, so that it reuses their connections.
 	sendsPerTurn = 64
 )

@@ -248,7 +248,7 @@ func (r *Report) eventOutcomes() (sentences []string) {
 		sentences = append(sentences, fmt.Sprintf("At %v, with %s from %v:", points[0].Level, event.What, event.At))
 		for _, p := range points {
 			if impact := p.Impacts(r.summary.Run.SLO)[i]; impact.Failed.Exists() {
-				sentences = append(sentences, fmt.Sprintf("%s failed %s requests, had a p99 of up to %s ms, and %s.", p.Gateway, whole(impact.Failed.Median), number(impact.WorstP99.Median), recovery(impact)))
+				sentences = append(sentences, fmt.Sprintf("%s failed %s of its requests, had a p99 of up to %s ms, and %s.", p.Gateway, whole(impact.Failed.Median), number(impact.WorstP99.Median), recovery(impact)))
 			}
 		}
 	}

@@ -258,7 +258,7 @@ func (r *Report) costs() *table {
 				whole(p.Of(analysis.ThreadsPeak).Median), number(p.KernelStacks()/megabyte), whole(p.Of(analysis.ConnectionsPeak).Median))
 		}
 	}
-	t.Notes = []string{"Each thread also has a 16 KiB stack in the kernel, which is in neither memory figure. The split between user and kernel time comes from clock ticks, so it is rough at low load."}
+	t.Notes = []string{"Each thread also has a 16 KiB stack in the kernel, which is in neither memory figure. The split between user and kernel time is sampled on clock ticks, so it is rough at low load; Poisson arrivals give a truer one."}
 	return t
 }
 

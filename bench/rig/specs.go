@@ -95,6 +95,8 @@ func (a *attempt) loadSpec() load.Spec {
 		MaxInFlight: setup.MaxInFlight, Connections: s.Load.Connections, RequestsPerConnection: s.Load.RequestsPerConnection,
 		RawFile: a.RawFile, RawName: cmp.Or(a.Gateway, string(a.Purpose)),
 	}
+	// Even arrivals can keep step with the profiler's clock, so that it never catches the gateway at work.
+	spec.Poisson = spec.Poisson || a.Purpose == record.Profile
 	for _, replica := range a.replicas {
 		spec.Endpoints = append(spec.Endpoints, replica.origin)
 	}

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"gatebench/internal/config"
-	"gatebench/internal/http1"
 	"gatebench/internal/message"
 )
 
@@ -160,11 +159,10 @@ func (r *Request) aim(method, address string, secrets *Secrets) error {
 	}
 	address, _, _ = strings.Cut(Expand(address), "#")
 	location, err := url.ParseRequestURI(address)
-	path := string(http1.OriginForm([]byte(address)))
 	if !httpguts.ValidHeaderFieldName(method) || method != strings.ToUpper(method) {
 		return fmt.Errorf("%q is not a method such as GET", method)
 	}
-	if err != nil || !strings.HasPrefix(path, "/") {
+	if err != nil || !strings.HasPrefix(location.RequestURI(), "/") {
 		return errors.New("expected a URL such as http://localhost/path, or a path")
 	}
 	if location.User != nil {

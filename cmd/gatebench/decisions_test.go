@@ -50,7 +50,7 @@ events:
 
 func TestClosedLoopAndProfiles(t *testing.T) {
 	w := newWorkspace(t)
-	s := w.run(threeBackends+"gateways: [nethttp]\nwork: 500\nrounds: 1\nload: {users: [4], duration: 500ms, warmup: 200ms}", "--profile")
+	s := w.run(threeBackends+"gateways: [threads]\nwork: 5000\nrounds: 1\nload: {users: [4], duration: 500ms, warmup: 200ms}", "--profile")
 	require.Len(t, s.Points, 1)
 	require.Equal(t, []int{4, 1}, []int{*s.Points[0].Users, s.Points[0].Rounds})
 	require.Contains(t, goTool(t, "pprof", "-top", w.glob("out/profiles/*.cpu.pprof")[0]), "receipt.AppendWork")

@@ -4,6 +4,7 @@ package model
 import (
 	"context"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"gatebench/gateways/flow"
@@ -38,6 +39,10 @@ const (
 	// checked for a close. Checking every time would cost a system call on each backend call.
 	CheckAfter = 10 * time.Millisecond
 )
+
+// ProfilesBegun counts CPU profiles. Go profiles a thread only from the next time that it schedules a goroutine
+// there, so a model whose threads never return to the scheduler has to make them.
+var ProfilesBegun atomic.Int64
 
 // Dial connects to a backend, for the models that block.
 func Dial(ctx context.Context, address string) (*net.TCPConn, error) {

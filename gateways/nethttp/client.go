@@ -47,8 +47,8 @@ func NewClient(scheme string, backend *flow.Backend, settings model.Settings) *C
 
 // Do makes a call that shares no memory with its caller once it returns.
 func (c *Client) Do(request *message.Request) (*message.Response, error) {
-	var own message.Request
-	own.CopyFrom(request)
+	own := *request
+	own.Body = bytes.Clone(request.Body) // the transport may go on reading it after an early reply
 	response := new(message.Response)
 	return response, c.do(&own, response)
 }

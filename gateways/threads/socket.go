@@ -1,8 +1,10 @@
 package threads
 
 import (
+	"cmp"
 	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +22,7 @@ const readSize = 4 << 10
 
 // read appends to buffer with one system call.
 func (s socket) read(buffer []byte) ([]byte, error) {
-	if cap(buffer)-len(buffer) < readSize/4 {
+	if len(buffer) == cap(buffer) {
 		buffer = slices.Grow(buffer, max(readSize, len(buffer)))
 	}
 	n, err := blockingRead(s.fd, buffer[len(buffer):cap(buffer)])
@@ -43,7 +45,30 @@ func (s socket) readBy(buffer []byte, deadline time.Duration) ([]byte, error) {
 	}
 }
 
-func (s socket) writeBy(data []byte, deadline time.Duration) error {
+// withRoomFor grows a buffer once, to a message's declared size. The extra byte makes the last read a short one.
+func withRoomFor(buffer []byte, size int) []byte {
+	if size >= cap(buffer) && size > message.Large {
+		if spare, _ := largeBuffers.Get().(*[]byte); spare != nil {
+			buffer = append((*spare)[:0], buffer...)
+		}
+	}
+	return slices.Grow(buffer, max(size+1-len(buffer), readSize-len(buffer), 0))
+}
+
+// largeBuffers are shared between workers: each keeping its own would multiply the memory by the pool's size.
+var largeBuffers sync.Pool
+
+func recycle(buffer []byte) []byte {
+	if cap(buffer) > message.Large {
+		largeBuffers.Put(new(buffer))
+	}
+	return message.Recycle(buffer)
+}
+
+func (s socket) writeBy(deadline time.Duration, data, rest []byte) error {
+	if len(rest) > 0 {
+		return cmp.Or(s.writeBy(deadline, data, nil), s.writeBy(deadline, rest, nil))
+	}
 	for {
 		n, err := unix.SendmsgN(s.fd, data, nil, nil, unix.MSG_DONTWAIT)
 		if data = data[max(n, 0):]; len(data) == 0 || err != nil && !mustWait(err) {

@@ -2,6 +2,7 @@ package threads
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"time"
 
@@ -25,7 +26,12 @@ type worker struct {
 func newWorker(c *container) *worker { return &worker{container: c, exchange: model.NewBlocking()} }
 
 func (w *worker) run() {
+	var profiles int64
 	for c := w.dequeue(); c != nil; c = w.dequeue() {
+		if begun := model.ProfilesBegun.Load(); begun != profiles {
+			profiles = begun
+			runtime.Gosched()
+		}
 		for {
 			c.state.Swap(working) // a swap, so as to see all that the last worker wrote
 			if !w.attend(c) {
@@ -36,7 +42,7 @@ func (w *worker) run() {
 				break
 			}
 		}
-		w.in, w.out, w.replied = message.Recycle(w.in), message.Recycle(w.out), message.Recycle(w.replied)
+		w.in, w.replied, w.result = recycle(w.in), recycle(w.replied), message.Response{}
 	}
 }
 
@@ -48,7 +54,7 @@ func (w *worker) attend(c *client) bool {
 			c.deadline.Store(int64(loop.Clock() + w.ClientTimeout))
 		}
 		var err error
-		if w.in, err = c.read(w.in); err != nil && !mustWait(err) {
+		if w.in, err = c.read(slices.Grow(w.in, readSize)); err != nil && !mustWait(err) {
 			return false
 		}
 		// A short read has emptied the socket, unless the end of the stream is waiting behind it.
@@ -81,10 +87,11 @@ func (w *worker) serveBuffered(c *client) bool {
 			x.Run(w.Flow, w)
 		}
 		terms.Close = terms.Close || w.draining.Load()
-		w.out = http1.AppendResponse(w.out[:0], reply, terms)
+		var rest []byte
+		w.out, rest = http1.AppendResponse(w.out[:0], reply, terms)
+		err = c.writeBy(loop.Clock()+w.ClientTimeout, w.out, rest)
 		x.Reset()
-		w.in = w.in[:copy(w.in, w.in[used:])]
-		if c.writeBy(w.out, loop.Clock()+w.ClientTimeout) != nil {
+		if w.in = w.in[:copy(w.in, w.in[used:])]; err != nil {
 			return false
 		}
 		c.deadline.Store(int64(loop.Clock() + w.ClientTimeout))
@@ -108,10 +115,10 @@ func (w *worker) readRequest(c *client, request *message.Request) (int, http1.Te
 		}
 		deadline := time.Duration(c.deadline.Load())
 		if c.reader.OwesContinue() {
-			err = c.writeBy([]byte(http1.Continue), deadline)
+			err = c.writeBy(deadline, []byte(http1.Continue), nil)
 		}
 		var readErr error
-		w.in, readErr = c.readBy(w.in, deadline)
+		w.in, readErr = c.readBy(withRoomFor(w.in, c.reader.Size()), deadline)
 		if err = errors.Join(err, readErr); err != nil {
 			return 0, terms, err
 		}

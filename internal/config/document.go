@@ -57,11 +57,13 @@ func parseValue(text []byte) (*yaml.Node, error) {
 		}
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, errors.New(clearer.Replace(err.Error()))
 	}
 	budget := maxDocument
 	return expand(first.Content[0], &budget, 0)
 }
+
+var clearer = strings.NewReplacer("yaml: ", "", "cannot start any token", "cannot start any token (indent with spaces, not tabs, and quote text that starts with @, ` or %)")
 
 // expand copies what aliases point at, so that a change to one place stays there.
 func expand(node *yaml.Node, budget *int, depth int) (*yaml.Node, error) {

@@ -49,9 +49,10 @@ func (p *HTTP1Client) Do(request *message.Request, deadline time.Duration, calle
 	if c.uses == p.RequestsPerConn {
 		sent.Header = message.Add(sent.Header[:len(sent.Header):len(sent.Header)], "Connection", "close")
 	}
-	out := http1.AppendRequest(p.loop.Scratch[:0], &sent, p.destination.Authority)
-	c.conn.Write(out)
-	p.loop.Keep(out)
+	var rest []byte
+	p.loop.Scratch, rest = http1.AppendRequest(p.loop.Scratch[:0], &sent, p.destination.Authority)
+	c.conn.Write(p.loop.Scratch)
+	c.conn.WriteShared(rest)
 }
 
 func (p *HTTP1Client) take() *clientConn {
@@ -113,6 +114,7 @@ func (c *clientConn) read(data []byte, ended bool) int {
 		c.fail(err)
 	}
 	if used == 0 {
+		c.conn.Await(c.reader.Size())
 		return 0
 	}
 	caller := c.caller

@@ -15,11 +15,13 @@ import (
 	"gatebench/internal/message"
 )
 
-// Handler serves one request, now or on a later turn. The request is gone once Handler returns.
+// Handler serves one request, now or on a later turn. The request is gone once Handler returns, but for a
+// message.Large body.
 type Handler func(request *message.Request, client Responder)
 
 // Responder is the way back to one request's client. Exactly one call to Respond or Break ends the request.
 type Responder interface {
+	// Respond may go on reading a message.Large body after it returns.
 	Respond(*message.Response)
 	// Break fails to deliver the response, as a faulty server would.
 	Break(Fault, *message.Response)

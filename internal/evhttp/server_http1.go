@@ -73,7 +73,7 @@ func (c *serverConn) OnData(data []byte) int {
 		if c.reader.OwesContinue() {
 			c.conn.Write([]byte(http1.Continue))
 		}
-		if c.phase == idle {
+		if c.conn.Await(c.reader.Size()); c.phase == idle {
 			c.enter(reading, s.ClientTimeout)
 		}
 		return 0
@@ -82,6 +82,7 @@ func (c *serverConn) OnData(data []byte) int {
 	c.timer.Stop()
 	c.conn.Pause()
 	s.handler(&s.request, c)
+	s.request.Body = nil // or a large one would be kept until the next request
 	return used
 }
 
@@ -99,9 +100,10 @@ func (c *serverConn) send(response *message.Response, withheld int) {
 	}
 	l := c.server.loop
 	c.terms.Close = c.terms.Close || c.server.draining
-	out := http1.AppendResponse(l.Scratch[:0], response, c.terms)
-	c.conn.Write(out[:len(out)-withheld])
-	l.Keep(out)
+	var rest []byte
+	l.Scratch, rest = http1.AppendResponse(l.Scratch[:0], response, c.terms)
+	c.conn.Write(l.Scratch[:len(l.Scratch)-max(withheld-len(rest), 0)])
+	c.conn.WriteShared(rest[:max(len(rest)-withheld, 0)])
 	if c.phase = writing; c.conn.Backlog() == 0 {
 		c.OnFlushed()
 	} else {

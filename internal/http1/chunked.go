@@ -143,4 +143,11 @@ func (f *bodyFinder) find(data []byte, limit int) (int, error) {
 	return f.seen, nil
 }
 
+func (f *bodyFinder) size() int {
+	if f.Chunked {
+		return 0
+	}
+	return f.end
+}
+
 func (f *bodyFinder) body(data []byte) []byte { return data[f.start:f.end:f.end] }

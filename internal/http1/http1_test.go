@@ -21,7 +21,8 @@ var limits = message.Limits{Header: 1024, Body: 4096}
 func drawRequest(t *rapid.T) (wire, body []byte) {
 	body = rapid.SliceOfN(rapid.SampledFrom([]byte("a0\r\n:")), 0, 200).Draw(t, "body")
 	if rapid.Bool().Draw(t, "sized") {
-		return AppendRequest(nil, &message.Request{Method: []byte("POST"), Target: []byte("/a"), Body: body}, "a.test"), body
+		wire, _ = AppendRequest(nil, &message.Request{Method: []byte("POST"), Target: []byte("/a"), Body: body}, "a.test")
+		return wire, body
 	}
 	wire = []byte("POST /a HTTP/1.1\r\nHost: a.test\r\ntransfer-encoding: Chunked\r\n\r\n")
 	for chunk := range slices.Chunk(body, rapid.IntRange(1, 40).Draw(t, "chunk")) {
@@ -116,7 +117,7 @@ func FuzzResponse(f *testing.F) {
 }
 
 func BenchmarkReadRequest(b *testing.B) {
-	wire := AppendRequest(nil, &message.Request{Method: []byte("POST"), Target: []byte("/ingest"), Header: message.Header("X-Receipt: 1\r\n"), Body: make([]byte, 1024)}, "a.test")
+	wire, _ := AppendRequest(nil, &message.Request{Method: []byte("POST"), Target: []byte("/ingest"), Header: message.Header("X-Receipt: 1\r\n"), Body: make([]byte, 1024)}, "a.test")
 	var reader RequestReader
 	var parser Parser
 	var request message.Request

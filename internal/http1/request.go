@@ -78,6 +78,9 @@ func ValidLine(target, protocol []byte) bool {
 	return string(protocol) == "HTTP/1.1" || string(protocol) == "HTTP/1.0"
 }
 
+// Size is the length of the next request on the wire, once its head has declared it, or else 0.
+func (r *RequestReader) Size() int { return r.body.size() }
+
 // HasHead reports whether only the body of the next request is missing.
 func (r *RequestReader) HasHead() bool { return r.body.start > 0 }
 

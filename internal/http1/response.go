@@ -77,5 +77,8 @@ func (r *ResponseReader) parseHead(p *Parser, data []byte) error {
 	return nil
 }
 
+// Size is the length of the reply on the wire, as far as it is known.
+func (r *ResponseReader) Size() int { return r.body.size() }
+
 // Closes reports whether the last reply ends its connection.
 func (r *ResponseReader) Closes() bool { return r.closes }

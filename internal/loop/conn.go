@@ -11,7 +11,8 @@ import (
 
 // Handler is the protocol on a Conn. No Conn method calls it back before returning.
 type Handler interface {
-	// OnData gets all unconsumed input and returns how much it used. The data is gone once it returns.
+	// OnData gets all unconsumed input and returns how much it used. Once it returns, the data may be
+	// overwritten, unless there is more than message.Large of it.
 	OnData(data []byte) int
 	// OnFlushed says that output which had to wait is now sent.
 	OnFlushed()
@@ -27,6 +28,7 @@ type Conn struct {
 	loop    *Loop
 	fd      int // -1 while there is no socket
 	in, out []byte
+	awaited int // the size that in is expected to reach
 	arrived time.Duration
 	untried []netip.AddrPort // where to connect next if this attempt fails
 	broken  error
@@ -85,6 +87,18 @@ func (c *Conn) Write(data []byte) {
 	}
 	c.out = append(c.out, data...)
 }
+
+// WriteShared is Write for data that will never change, which it does not copy.
+func (c *Conn) WriteShared(data []byte) {
+	if len(c.out) > 0 || c.fd < 0 || c.broken != nil || len(data) == 0 {
+		c.Write(data)
+	} else if sent := c.transmit(data); sent < len(data) {
+		c.out = slices.Clip(data[sent:])
+	}
+}
+
+// Await says, from OnData, how much unconsumed input the handler needs, so that it is read into one buffer.
+func (c *Conn) Await(size int) { c.awaited = size }
 
 func (c *Conn) transmit(data []byte) int {
 	n, err := send(c.fd, data)
@@ -154,6 +168,9 @@ func (c *Conn) read() {
 			return
 		}
 		buffer := c.loop.readBuffer
+		if len(c.in) > 0 {
+			buffer = c.room()
+		}
 		n, err := c.receive(buffer)
 		// A short read has emptied the socket, unless the end of the stream is waiting behind it.
 		c.readable = n == len(buffer) || n > 0 && c.hungUp
@@ -162,7 +179,7 @@ func (c *Conn) read() {
 			c.connected = true
 			c.in = slices.Clone(c.deliver(buffer[:n]))
 		case n > 0:
-			c.in = c.deliver(appendDoubling(c.in, buffer[:n]))
+			c.in = c.deliver(c.in[:len(c.in)+n])
 		case err == nil && c.broken == nil:
 			c.ended = true
 			c.Handler.OnEnd(c.in, io.EOF)
@@ -172,12 +189,15 @@ func (c *Conn) read() {
 	}
 }
 
-// appendDoubling grows faster than append does, so that a large body is copied about twice, not five times.
-func appendDoubling(buffer, data []byte) []byte {
-	if cap(buffer)-len(buffer) < len(data) {
-		buffer = slices.Grow(buffer, len(buffer)+len(data))
+// room is where the rest of a split message goes. A buffer for one of unknown size doubles as it fills.
+func (c *Conn) room() []byte {
+	const least = 1024
+	if missing := c.awaited - len(c.in); missing > 0 {
+		c.in = slices.Grow(c.in, missing+1) // one more, so that the last read is short and needs no other after it
+	} else if len(c.in) == cap(c.in) {
+		c.in = slices.Grow(c.in, max(len(c.in), least))
 	}
-	return append(buffer, data...)
+	return c.in[len(c.in):cap(c.in)]
 }
 
 func (c *Conn) receive(buffer []byte) (int, error) {
@@ -198,7 +218,7 @@ func (c *Conn) deliver(data []byte) []byte {
 		if used == 0 {
 			break
 		}
-		data = data[used:]
+		data, c.awaited = data[used:], 0
 	}
 	if len(data) == 0 {
 		return nil

@@ -6,10 +6,12 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"gatebench/internal/message"
 )
 
 const (
-	readBufferSize = 64 << 10
+	readBufferSize = message.Large
 	maxChained     = 256
 )
 
@@ -82,13 +84,6 @@ func (l *Loop) Run() error {
 	}
 	l.poller.close()
 	return err
-}
-
-// Keep makes out, which grew from Scratch, the next Scratch unless it is huge.
-func (l *Loop) Keep(out []byte) {
-	if cap(out) <= 4<<20 {
-		l.Scratch = out
-	}
 }
 
 // Stop ends Run after this turn.

@@ -56,13 +56,17 @@ func Refusal(err error) *Response {
 	return &Response{Status: http.StatusBadRequest}
 }
 
-// CopyFrom makes r a copy of src that shares no memory with it, reusing r's buffers.
+// CopyFrom makes r a copy of src, reusing r's buffers. Only a Large body is shared.
 func (r *Request) CopyFrom(src *Request) {
 	r.Method = append(r.Method[:0], src.Method...)
 	r.Target = append(r.Target[:0], src.Target...)
 	r.Host = append(r.Host[:0], src.Host...)
 	r.Header = append(r.Header[:0], src.Header...)
-	r.Body = append(r.Body[:0], src.Body...)
+	if len(src.Body) > Large {
+		r.Body = src.Body
+	} else {
+		r.Body = append(r.Body[:0], src.Body...)
+	}
 }
 
 // IsHead reports whether the reply to r has no body whatever its headers say.
@@ -108,13 +112,13 @@ func Bodiless(status int) bool {
 // Successful reports whether status is 2xx.
 func Successful(status int) bool { return status/100 == 2 }
 
-// keptBytes is the largest buffer worth reusing. Keeping more would let one large message
-// raise a process's memory for good.
-const keptBytes = 64 << 10
+// Large is the size past which a buffer is never reused: keeping it would let one message raise a process's
+// memory for good. So a larger body is shared, not copied.
+const Large = 64 << 10
 
 // Recycle empties a buffer for reuse, or drops it if it is large.
 func Recycle(buffer []byte) []byte {
-	if cap(buffer) > keptBytes {
+	if cap(buffer) > Large {
 		return nil
 	}
 	return buffer[:0]
