@@ -19,8 +19,8 @@ gateways:
   - eventloop
 
 load:
-  rates: [500, 2000]          # requests a second, in every round
-  curve: [1000, 3000, 4500, 6000] # once each, to draw the curves
+  rates: [500, 2000]              # requests a second, in every round
+  curve: [1000, 3000, 4300, 5000] # once each, to draw the curves
   duration: 2s
   warmup: 1s
   timeout: 3s

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gatebench/bench/load"
+	"gatebench/bench/monitor"
 	"gatebench/bench/record"
 	"gatebench/bench/record/recordtest"
 	"gatebench/bench/scenario"
@@ -31,37 +32,41 @@ func TestVerdictsBlameWhicheverSideGaveOutFirst(t *testing.T) {
 		change func(*record.Trial)
 		want   Judgement
 	}{
-		"easy":          {func(*record.Trial) {}, Judgement{OK, "", ""}},
-		"busy but fine": {func(t *record.Trial) { t.Replicas[0].CPU = 950 * time.Millisecond }, Judgement{OK, "", ""}},
-		"a hiccup":      {func(t *record.Trial) { t.Load.InFlight[2] += 200 }, Judgement{OK, "", ""}},
+		"easy":          {func(*record.Trial) {}, Judgement{OK, "", "", false}},
+		"busy but fine": {func(t *record.Trial) { t.Replicas[0].CPU = 950 * time.Millisecond }, Judgement{OK, "", "", false}},
+		"a hiccup":      {func(t *record.Trial) { t.Load.InFlight[2] += 200 }, Judgement{OK, "", "", false}},
 		"planned faults": {func(t *record.Trial) {
 			recordtest.Fail(t, 50, load.Timeout, "timeout").Mocks[0].Faults = 48
-		}, Judgement{OK, "", "5% failed"}},
+		}, Judgement{OK, "", "5% failed", false}},
 		"full pool, and then a late rig": {func(t *record.Trial) {
 			t.Subject.Workers = 50
 			backlog(t, 498)
 			lateDriver(t)
-		}, Judgement{Saturated, Pool, "50 workers ÷ 100ms of wait carry at most 500/s"}},
+		}, Judgement{Saturated, Pool, "50 workers ÷ 100ms of wait carry at most 500/s", true}},
 		"a pool that a late rig kept from filling": {func(t *record.Trial) {
 			t.Subject.Workers = 50
 			backlog(t, 200)
 			lateDriver(t)
-		}, Judgement{RigLimited, Rig, "the driver sent late"}},
+		}, Judgement{RigLimited, Rig, "the driver sent late", false}},
 		"out of CPU": {func(t *record.Trial) {
 			t.Replicas[0].CPU = 990 * time.Millisecond
 			backlog(t, 700)
-		}, Judgement{Saturated, CPU, "99% of a core"}},
-		"growing backlog": {func(t *record.Trial) { backlog(t, 700) }, Judgement{Saturated, Latency, "backlog grew from 100 to 400"}},
-		"fast refusals":   {func(t *record.Trial) { recordtest.Fail(t, 500, load.Rejected, "rejected: HTTP 503") }, Judgement{Saturated, Latency, "50% failed"}},
-		"paused driver":   {lateDriver, Judgement{RigLimited, Rig, "try load.driver: native"}},
-		"late mocks":      {func(t *record.Trial) { t.Mocks[0].Late.Record(time.Second) }, Judgement{RigLimited, Rig, "the mocks answered late"}},
-		"busy rig":        {func(t *record.Trial) { t.Driver.CPU = 980 * time.Millisecond }, Judgement{RigLimited, Rig, "out of CPU"}},
-		"capped driver":   {func(t *record.Trial) { recordtest.Fail(t, 900, load.Unsent, load.CauseInFlightLimit) }, Judgement{RigLimited, Rig, "offered 1000/s and sent 100/s"}},
+		}, Judgement{Saturated, CPU, "99% of a core", false}},
+		"replies left unread by a busy driver": {func(t *record.Trial) {
+			backlog(t, 700)
+			t.Driver.Samples = []monitor.Sample{{}, {At: 500 * time.Millisecond, CPU: 100 * time.Millisecond}, {At: time.Second, CPU: 570 * time.Millisecond}}
+		}, Judgement{RigLimited, Rig, "short of CPU (94% busy) for part of the window", false}},
+		"growing backlog": {func(t *record.Trial) { backlog(t, 700) }, Judgement{Saturated, Latency, "backlog grew from 100 to 400", false}},
+		"fast refusals":   {func(t *record.Trial) { recordtest.Fail(t, 500, load.Rejected, "rejected: HTTP 503") }, Judgement{Saturated, Latency, "50% failed", false}},
+		"paused driver":   {lateDriver, Judgement{RigLimited, Rig, "try load.driver: native", false}},
+		"late mocks":      {func(t *record.Trial) { t.Mocks[0].Late.Record(time.Second) }, Judgement{RigLimited, Rig, "the mocks answered late", false}},
+		"busy rig":        {func(t *record.Trial) { t.Driver.CPU = 980 * time.Millisecond }, Judgement{RigLimited, Rig, "out of CPU", false}},
+		"capped driver":   {func(t *record.Trial) { recordtest.Fail(t, 900, load.Unsent, load.CauseInFlightLimit) }, Judgement{RigLimited, Rig, "offered 1000/s and sent 100/s", false}},
 		"cap reached by a queue": {func(t *record.Trial) {
 			recordtest.Fail(t, 100, load.Unsent, load.CauseInFlightLimit).Load.LatencyAll.RecordMany(2*time.Second, 5000)
-		}, Judgement{Saturated, Latency, "backlog reached"}},
-		"all wrong": {func(t *record.Trial) { recordtest.Fail(t, 1000, load.Invalid, "invalid: no receipt") }, Judgement{Failed, "", "invalid: no receipt"}},
-		"crash":     {func(t *record.Trial) { t.Failure = "it died" }, Judgement{Failed, "", "it died"}},
+		}, Judgement{Saturated, Latency, "backlog reached", false}},
+		"all wrong": {func(t *record.Trial) { recordtest.Fail(t, 1000, load.Invalid, "invalid: no receipt") }, Judgement{Failed, "", "invalid: no receipt", false}},
+		"crash":     {func(t *record.Trial) { t.Failure = "it died" }, Judgement{Failed, "", "it died", false}},
 	} {
 		trial := recordtest.Trial("a", 1000, 1, 50)
 		c.change(trial)

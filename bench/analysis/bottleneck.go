@@ -106,6 +106,22 @@ func rigTrouble(t *record.Trial) string {
 	return cmp.Or(lateness("the driver sent", l.Lag), lateness("the mocks answered", mockLateness(t)))
 }
 
+// starvedDriver finds a stretch of the window in which vegeta was short of CPU. Its timers come before its
+// sockets, so it then goes on sending on time while replies wait to be read, and no lag gives it away.
+func starvedDriver(t *record.Trial) string {
+	driver, mocks := t.Driver.Samples, t.MockUsage.Samples
+	for i := 1; i < len(driver) && t.Setup.Driver == scenario.Vegeta; i++ {
+		used, span := driver[i].CPU-driver[i-1].CPU, driver[i].At-driver[i-1].At
+		if i < len(mocks) {
+			used += mocks[i].CPU - mocks[i-1].CPU
+		}
+		if share := used.Seconds() / span.Seconds() / float64(t.Setup.RigCPUs); share >= vegetaBusy && driver[i].At > 0 && driver[i-1].At < t.Setup.Window {
+			return fmt.Sprintf("the rig was short of CPU (%s busy) for part of the window", percent(share))
+		}
+	}
+	return ""
+}
+
 func lateness(who string, late histogram.Histogram) string {
 	median, tail := late.Percentile(50), late.Percentile(99)
 	if median <= medianLate && tail <= tailLate {

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -42,12 +43,15 @@ type Judgement struct {
 	Verdict Verdict
 	Limit   Limit
 	Reason  string
+	// RigToo marks a saturated gateway whose backlog then overwhelmed the rig, so that it did better than its figures.
+	RigToo bool
 }
 
 // The thresholds, which docs/method.md lists.
 const (
 	gatewayBusy   = 0.85
 	rigBusy       = 0.95
+	vegetaBusy    = 0.85
 	poolBusy      = 0.90
 	medianLate    = 2 * time.Millisecond
 	tailLate      = 25 * time.Millisecond
@@ -65,16 +69,19 @@ func Judge(t *record.Trial) Judgement {
 		return Judgement{Verdict: Failed, Reason: "no request was due in the window; raise the load or load.duration"}
 	}
 	struggle, rig := struggling(t), rigTrouble(t)
+	if struggle != "" {
+		rig = cmp.Or(rig, starvedDriver(t))
+	}
 	closed := t.Level.Users > 0
 	switch limit, reason := bottleneck(t); {
 	case t.Load.OK == 0 && t.Load.Completed == 0 && t.Load.Failed[load.Unsent] < t.Load.Scheduled/2 && (limit == "" || !everSucceeded(t)):
 		return Judgement{Verdict: Failed, Reason: "nothing succeeded; " + commonestCause(t)}
 	case limit != "" && (struggle != "" || closed && limit == CPU || limit == Pool && beyondPool(t)):
-		return Judgement{Saturated, limit, reason}
+		return Judgement{Saturated, limit, reason, rig != ""}
 	case rig != "" && (struggle == "" || !gatewayQueuedFirst(t)):
-		return Judgement{RigLimited, Rig, rig + rigAdvice(t)}
+		return Judgement{Verdict: RigLimited, Limit: Rig, Reason: rig + rigAdvice(t)}
 	case struggle != "":
-		return Judgement{Saturated, Latency, struggle}
+		return Judgement{Verdict: Saturated, Limit: Latency, Reason: struggle}
 	case t.Load.OK < t.Load.Scheduled:
 		return Judgement{Verdict: OK, Reason: fmt.Sprintf("%s failed; %s", percent(errorShare(&t.Load.Tally)), commonestCause(t))}
 	}
@@ -91,6 +98,9 @@ func rigAdvice(t *record.Trial) string {
 func everSucceeded(t *record.Trial) bool {
 	return slices.ContainsFunc(t.Load.Timeline, func(s load.Slice) bool { return s.OK > 0 })
 }
+
+// LowerBound reports whether the rig held the figures down.
+func (j Judgement) LowerBound() bool { return j.Verdict == RigLimited || j.RigToo }
 
 // struggling describes the signs that the load was not carried, whoever's fault that was.
 func struggling(t *record.Trial) string {

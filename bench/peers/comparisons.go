@@ -27,6 +27,7 @@ var comparisons = []comparison{
 	{"driver", driver},
 	{"agreement", agreement},
 	{"hold", hold},
+	{"gate", gate},
 }
 
 func median(p *analysis.Point, m *analysis.Metric) float64 { return p.Of(m).Median }
@@ -63,7 +64,6 @@ func ingest(s *session) []row {
 		ratioRow("`eventloop` against `"+nginx.Gateway+"`, memory above idle", "MB", aboveIdle(loop), aboveIdle(nginx), 0.25),
 		{"`eventloop`, allocations per request, new connections' included", fmt.Sprintf("**%.2f**", allocations), "none", math.Round(allocations) == 0},
 		cpuRow("`eventloop` h2c against `"+nginx.Gateway+"` on HTTP/1.1", p["eventloop-h2c"], nginx, 0.4),
-		cpuRow("The same with `gather: 0`", p["eventloop-h2c-eager"], nginx, 0.4),
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +18,10 @@ import (
 	"gatebench/bench/analysis"
 )
 
-const driverRate = 20_000
+const (
+	driverRate = 20_000
+	attackFor  = 3 * time.Second
+)
 
 // driver takes turns between the native driver and vegeta's command, each alone on CPU 1 with a mock on CPU 0.
 func driver(s *session) []row {
@@ -43,6 +47,9 @@ func driver(s *session) []row {
 }
 
 func middle(values []float64) float64 {
+	if values = slices.DeleteFunc(values, math.IsNaN); len(values) == 0 {
+		return math.NaN()
+	}
 	return benchmath.AssumeNothing.Summary(benchmath.NewSample(values, &benchmath.DefaultThresholds), 0.95).Center
 }
 
@@ -59,7 +66,8 @@ func vegetaCommand(program, dir string) float64 {
 
 	results := filepath.Join(dir, "vegeta.bin")
 	defer os.Remove(results)
-	attack := exec.Command("taskset", "-c", "1", program, "attack", "-rate", fmt.Sprint(driverRate), "-duration", "3s",
+	attack := exec.Command("taskset", "-c", "1", program, "attack", "-rate", fmt.Sprint(driverRate), "-duration", attackFor.String(),
+		"-max-workers", "64", // with no cap, one late moment starts workers faster than one core can run them
 		"-body", filepath.Join(inputs, "batch.json"), "-header", "Content-Type: application/json", "-header", "X-Receipt: 1", "-output", results)
 	attack.Stdin, attack.Stderr = strings.NewReader("POST "+words[len(words)-1]+"/ingest\n"), os.Stderr
 	if err := attack.Run(); err != nil {
@@ -78,6 +86,10 @@ func vegetaCommand(program, dir string) float64 {
 		if result.Error == "" {
 			successes++
 		}
+	}
+	if float64(successes) < 0.98*driverRate*attackFor.Seconds() {
+		log.Println("vegeta did not carry the load, so this round is left out; it had", successes, "successes")
+		return math.NaN()
 	}
 	return float64(attack.ProcessState.UserTime()+attack.ProcessState.SystemTime()) / float64(time.Microsecond) / float64(successes)
 }

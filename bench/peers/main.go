@@ -61,15 +61,19 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// run gives a scenario's points by gateway, or by swept value.
-func (s *session) run(scenario string, args ...string) map[string]*analysis.Point {
+func (s *session) summary(scenario string, args ...string) *analysis.Summary {
 	s.runs++
 	dir := filepath.Join(s.out, fmt.Sprintf("%02d-%s", s.runs, scenario))
 	command := exec.Command(gatebench, append([]string{"run", filepath.Join(inputs, scenario+".yaml"), "--out", dir}, args...)...)
 	command.Stdout, command.Stderr = os.Stderr, os.Stderr
 	must(0, command.Run())
+	return analysis.Summarise(must(record.Open(dir)))
+}
+
+// run gives a scenario's points by gateway, or by swept value.
+func (s *session) run(scenario string, args ...string) map[string]*analysis.Point {
 	points := map[string]*analysis.Point{}
-	for _, p := range analysis.Summarise(must(record.Open(dir))).Points {
+	for _, p := range s.summary(scenario, args...).Points {
 		if len(p.Params) > 0 {
 			points[p.Params[0].Value] = p
 		} else {

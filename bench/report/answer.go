@@ -222,7 +222,7 @@ func capacityLimits(capacities []analysis.Capacity) (sentences []string) {
 	for _, c := range capacities {
 		sentence := c.Gateway + " held " + capacityRate(c)
 		if ceiling := c.Ceiling(); !math.IsNaN(ceiling) {
-			sentence += fmt.Sprintf("; its CPU per request suggests a ceiling near %s/s, which is an estimate", whole(ceiling))
+			sentence += fmt.Sprintf("; its CPU per request suggests a ceiling near %s/s, which is an estimate", roughly(ceiling))
 		} else if c.Reason != "" {
 			sentence += " (" + c.Reason + ")"
 		}

@@ -100,7 +100,7 @@ func (v view) curves(styles map[string]style) []*chart {
 			l := line{label: legendLabel(points), style: styles[points[0].Gateway]}
 			for _, p := range points {
 				f := p.Of(m)
-				l.dots = append(l.dots, dot{v.x(p), f.Median / scale, f.Low / scale, f.High / scale, p.Verdict == analysis.RigLimited})
+				l.dots = append(l.dots, dot{v.x(p), f.Median / scale, f.Low / scale, f.High / scale, p.LowerBound()})
 			}
 			c.lines = append(c.lines, l)
 		}
@@ -127,7 +127,7 @@ func (v view) targetCurves(styles map[string]style) (charts []*chart) {
 		dots := map[string][]dot{}
 		for _, p := range points {
 			for _, part := range p.Targets() {
-				if dots[part.Name] = append(dots[part.Name], dot{v.x(p), part.P99.Median, part.P99.Low, part.P99.High, p.Verdict == analysis.RigLimited}); byTarget[part.Name] == nil {
+				if dots[part.Name] = append(dots[part.Name], dot{v.x(p), part.P99.Median, part.P99.Low, part.P99.High, p.LowerBound()}); byTarget[part.Name] == nil {
 					byTarget[part.Name] = &chart{
 						Name: fmt.Sprint("target-", len(charts)+1, v.suffix), Title: strings.TrimSpace("p99 latency of " + part.Name + " " + v.within),
 						x: v.axis, y: axis{label: "ms from the scheduled send", fromZero: true, mayBeLog: true},

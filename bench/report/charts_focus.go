@@ -49,7 +49,7 @@ func (r *Report) percentiles(points []*analysis.Point) *chart {
 		l := line{label: legendLabel([]*analysis.Point{p}), style: r.styles[p.Gateway]}
 		for step := 1; step <= 20; step++ {
 			x := max(float64(step)/4, math.Log10(2))
-			l.dots = append(l.dots, dot{x, supported(p.Tally.Latency, 100*(1-math.Pow(10, -x))), math.NaN(), math.NaN(), p.Verdict == analysis.RigLimited})
+			l.dots = append(l.dots, dot{x, supported(p.Tally.Latency, 100*(1-math.Pow(10, -x))), math.NaN(), math.NaN(), p.LowerBound()})
 		}
 		c.lines = append(c.lines, l)
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -41,6 +42,12 @@ func whole(value float64) string {
 		return missing
 	}
 	return humanize.Comma(int64(math.Round(value)))
+}
+
+// roughly keeps an estimate from looking measured.
+func roughly(value float64) string {
+	twoDigits, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 2, 64), 64)
+	return whole(twoDigits)
 }
 
 func percent(share float64) string {

@@ -72,16 +72,17 @@ func counts(t load.Tally) countsJSON {
 }
 
 type pointJSON struct {
-	Gateway   string           `json:"gateway"`
-	Params    scenario.Params  `json:"params"`
-	Rate      *float64         `json:"rate"`
-	Users     *int             `json:"users"`
-	Rounds    int              `json:"rounds"`
-	Verdict   analysis.Verdict `json:"verdict"`
-	Reason    string           `json:"reason"`
-	LimitedBy *analysis.Limit  `json:"limited_by"`
-	Carried   bool             `json:"carried"`
-	Settings  record.Subject   `json:"settings"`
+	Gateway    string           `json:"gateway"`
+	Params     scenario.Params  `json:"params"`
+	Rate       *float64         `json:"rate"`
+	Users      *int             `json:"users"`
+	Rounds     int              `json:"rounds"`
+	Verdict    analysis.Verdict `json:"verdict"`
+	Reason     string           `json:"reason"`
+	LimitedBy  *analysis.Limit  `json:"limited_by"`
+	LowerBound bool             `json:"lower_bound"`
+	Carried    bool             `json:"carried"`
+	Settings   record.Subject   `json:"settings"`
 	countsJSON
 	Causes     map[string]int64 `json:"causes,omitempty"`
 	Goodput    value            `json:"goodput"`
@@ -209,7 +210,7 @@ func (r *Report) pointJSON(p *analysis.Point) pointJSON {
 	of := func(m *analysis.Metric) value { return value(p.Of(m).Median) }
 	out := pointJSON{
 		Gateway: p.Gateway, Params: p.Params, Rate: rateOf(p), Users: unlessZero(p.Level.Users), Rounds: len(p.Trials),
-		Verdict: p.Verdict, Reason: p.Reason, LimitedBy: unlessZero(p.Limit), Carried: p.Carried(), Settings: p.Subject,
+		Verdict: p.Verdict, Reason: p.Reason, LimitedBy: unlessZero(p.Limit), LowerBound: p.LowerBound(), Carried: p.Carried(), Settings: p.Subject,
 		countsJSON: counts(p.Tally), Causes: map[string]int64{}, Goodput: of(analysis.Goodput), Added: of(analysis.AddedLatency),
 		Latency:    latencyJSON{of(analysis.P50), of(analysis.P90), of(analysis.P99), value(longest(p.Tally.Latency))},
 		LatencyAll: latencyJSON{of(analysis.AllP50), of(analysis.AllP90), of(analysis.AllP99), value(longest(p.Tally.LatencyAll))},

@@ -38,7 +38,7 @@ func (c *chart) legend() (entries []legendEntry) {
 	}
 	neutral := style{grey, circle}
 	if anyHollow {
-		entries = append(entries, legendEntry{"hollow: the rig gave out first", func(canvas draw.Canvas, centre vg.Point) {
+		entries = append(entries, legendEntry{"hollow: held down by the rig", func(canvas draw.Canvas, centre vg.Point) {
 			canvas.DrawGlyphNoClip(neutral.glyph(true), centre)
 		}})
 	}

@@ -62,7 +62,9 @@ func (r *Report) results() *table {
 	for _, p := range r.listed {
 		verdict, failures := string(p.Verdict), missing
 		if p.Verdict == analysis.Saturated {
-			verdict += " (" + string(p.Limit) + ")"
+			if verdict += " (" + string(p.Limit) + ")"; p.RigToo {
+				verdict += ", then rig"
+			}
 		} else if p.Verdict == analysis.OK && !p.Carried() {
 			verdict += ", misses SLO"
 		}
@@ -107,7 +109,7 @@ func (r *Report) capacity() *table {
 		if c.Next != nil {
 			next = c.Next.Level.String()
 		}
-		t.add(values(c.Params), c.Gateway, capacityRate(c), next, string(c.Limit), whole(c.Ceiling()))
+		t.add(values(c.Params), c.Gateway, capacityRate(c), next, string(c.Limit), roughly(c.Ceiling()))
 	}
 	t.Notes = []string{"The highest rate tried that met the SLO (" + describeGoal(r.summary.Run.SLO) + "). The ceiling is where CPU or the pool would be full; it was not measured."}
 	return t

@@ -65,7 +65,7 @@ func ServeMocks(in io.Reader, out io.Writer) error {
 
 // Drive is the main function of the driver's process. It stays until its input ends, so that its CPU clock can be read.
 func Drive(in io.Reader, out io.Writer) error {
-	const gcPercent = 400 // a collection makes requests late, and the driver's memory is not what is measured
+	const gcPercent = 200 // a collection makes requests late, but so does touching fresh memory
 	debug.SetGCPercent(gcPercent)
 	loop.ReserveDescriptors()
 	input, output := json.NewDecoder(in), json.NewEncoder(out)

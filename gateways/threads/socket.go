@@ -25,7 +25,7 @@ func (s socket) read(buffer []byte) ([]byte, error) {
 	if len(buffer) == cap(buffer) {
 		buffer = slices.Grow(buffer, max(readSize, len(buffer)))
 	}
-	n, err := blockingRead(s.fd, buffer[len(buffer):cap(buffer)])
+	n, err := loop.BlockingRead(s.fd, buffer[len(buffer):cap(buffer)])
 	if n == 0 && err == nil {
 		err = io.EOF
 	}

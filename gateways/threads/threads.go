@@ -115,7 +115,7 @@ func (c *container) enqueue(fd int) {
 func (c *container) dequeue() *client {
 	var entry [4]byte
 	for {
-		n, err := blockingRead(c.queueOut, entry[:])
+		n, err := loop.BlockingRead(c.queueOut, entry[:])
 		if n == len(entry) {
 			waiting, _ := c.clients.Load(int(binary.NativeEndian.Uint32(entry[:])))
 			return waiting.(*client)

@@ -145,5 +145,21 @@ func (e *fieldEncoder) field(name, value []byte) {
 	}
 	// Credentials stay out of the table: on a shared connection, compressed sizes would give them away.
 	last.Sensitive = changed || last.Name == "authorization" || last.Name == "cookie"
-	_ = e.hpack.WriteField(*last)
+	// A block's first field goes through the library, which may owe the peer a change of table size there.
+	if last.Sensitive && e.block.Len() > 0 && max(len(name), len(value)) <= shortLiteral {
+		e.plainLiteral(last)
+	} else {
+		_ = e.hpack.WriteField(*last)
+	}
+}
+
+// shortLiteral is the longest string whose length fits in one byte.
+const shortLiteral = 126
+
+// plainLiteral writes a never-indexed field as it is (RFC 7541, section 6.2.3). The library would search its tables
+// and Huffman-code it, which costs both ends more than the few bytes saved.
+func (e *fieldEncoder) plainLiteral(field *hpack.HeaderField) {
+	const neverIndexed = 0x10
+	out := append(append(e.block.AvailableBuffer(), neverIndexed, byte(len(field.Name))), field.Name...)
+	e.block.Write(append(append(out, byte(len(field.Value))), field.Value...))
 }

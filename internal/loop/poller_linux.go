@@ -20,6 +20,10 @@ type poller struct {
 	loop                 *Loop
 	epoll, wakeup, timer int
 	events               [256]unix.EpollEvent
+
+	busy        bool
+	wakes       int // since periodBegan
+	periodBegan time.Duration
 }
 
 func openPoller(l *Loop) (*poller, error) {
@@ -56,12 +60,11 @@ func (p *poller) run() error {
 	addProcs(1)
 	defer addProcs(-1)
 	l := p.loop
-	idle := false
 	for l.endTurn(); !l.stopped; l.endTurn() {
 		p.keepGap()
-		n, errno := p.wait(idle)
+		n, errno := p.wait()
 		l.now = Clock()
-		if idle = errno == unix.EINTR; idle {
+		if p.noteWake(errno == 0); errno == unix.EINTR {
 			continue
 		}
 		if errno != 0 {
@@ -87,17 +90,26 @@ func (p *poller) keepGap() {
 	}
 }
 
-// wait sleeps without telling Go's scheduler, which would otherwise take the thread's processor away and
-// hand it back around every event. The scheduler's next signal interrupts such a sleep; the one after that
-// is announced, so that an idle loop costs nothing.
-func (p *poller) wait(idle bool) (uintptr, unix.Errno) {
+// wait, on a busy loop, sleeps without telling Go's scheduler, which would otherwise wake its monitor thread at
+// every event. The price is that the monitor interrupts the loop a hundred times a second, so a quiet loop tells it.
+func (p *poller) wait() (uintptr, unix.Errno) {
 	const forever = ^uintptr(0)
-	call := unix.RawSyscall6
-	if idle {
-		call = unix.Syscall6
+	if !p.busy {
+		return blockingCall(unix.SYS_EPOLL_PWAIT, p.epoll, unsafe.Pointer(&p.events), len(p.events), forever)
 	}
-	n, _, errno := call(unix.SYS_EPOLL_PWAIT, uintptr(p.epoll), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), forever, 0, 0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.epoll), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), forever, 0, 0)
 	return n, errno
+}
+
+func (p *poller) noteWake(hasEvents bool) {
+	const period, busyWakes = 200 * time.Millisecond, 50 // about where the two prices meet
+	if hasEvents {
+		p.wakes++
+	}
+	p.busy = p.busy || p.wakes >= busyWakes
+	if p.loop.now-p.periodBegan > period {
+		p.busy, p.wakes, p.periodBegan = p.wakes >= busyWakes, 0, p.loop.now
+	}
 }
 
 func translate(bits uint32) (events Events) {

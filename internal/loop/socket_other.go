@@ -16,6 +16,9 @@ func receive(fd int, buffer []byte) (int, error) {
 	return max(n, 0), err
 }
 
+// BlockingRead is read(2) for a thread that expects to wait in it. It may be called from anywhere.
+func BlockingRead(fd int, buffer []byte) (int, error) { return receive(fd, buffer) }
+
 func send(fd int, data []byte) (int, error) {
 	n, err := unix.Write(fd, data)
 	if err == unix.ENOTCONN {

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package threads
-
-import "syscall"
-
-var blockingRead = syscall.Read
