@@ -16,8 +16,8 @@ import (
 
 const (
 	// sendTick is the grid on which requests leave. Setting a timer costs as much as sending a request,
-	// so requests that are due together share one. Like the mocks' grid, it is out of step with the kernel's tick.
-	sendTick = 103 * time.Microsecond
+	// so requests that are due together share one, and are late by half of it on average. Like the mocks' grid, it is out of step with the kernel's tick.
+	sendTick = 199 * time.Microsecond
 	// sendsPerTurn lets replies be read while the engine catches up, so that it reuses their connections.
 	sendsPerTurn = 64
 )
@@ -43,6 +43,8 @@ func newNativeEngine(p *plan) (*nativeEngine, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Replies are timed by the kernel, so at a high rate they can wait to be read along with the next sends.
+	l.Doze = sendTick
 	e := &nativeEngine{plan: p, loop: l}
 	for _, endpoint := range p.Endpoints {
 		origin, port, err := config.ParseURL(endpoint)
@@ -53,7 +55,7 @@ func newNativeEngine(p *plan) (*nativeEngine, error) {
 			Host: origin.Hostname(), Port: port, Authority: origin.Host, IdleTimeout: p.end() + time.Hour,
 			Limits: message.Limits{Header: 1 << 20, Body: 1 << 30},
 		})
-		client.RequestsPerConn = p.RequestsPerConnection
+		client.RequestsPerConn, client.StampArrivals = p.RequestsPerConnection, true
 		client.Rotate(p.connectionsPerEndpoint())
 		e.clients = append(e.clients, client)
 	}
@@ -134,9 +136,10 @@ func (e *nativeEngine) send(due, now time.Duration) {
 
 func (c *nativeCall) OnResponse(response *message.Response, err error) {
 	e := c.engine
-	c.ended = e.now()
-	switch {
+	now := e.now()
+	switch c.ended = now; {
 	case err == nil:
+		c.ended = max(e.clients[c.endpoint].Arrived()-e.origin, c.sent)
 		var proof, work []byte
 		if c.target.Proved {
 			proof = response.Header.Get(receipt.Header)
@@ -155,7 +158,7 @@ func (c *nativeCall) OnResponse(response *message.Response, err error) {
 	e.recorder.record(&c.outcome)
 	e.spare.Put(c)
 	if e.plan.Level.Users > 0 && c.ended < e.plan.end() {
-		e.send(c.ended, c.ended)
+		e.send(c.ended, now)
 	} else if e.finished {
 		e.finish()
 	}

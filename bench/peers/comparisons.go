@@ -41,7 +41,7 @@ func cpuRow(what string, ours, theirs *analysis.Point, goal float64) row {
 	r := ratioRow(fmt.Sprintf("%s, %v", what, ours.Level), "µs", median(ours, analysis.CPUPerRequest), median(theirs, analysis.CPUPerRequest), goal)
 	for _, p := range []*analysis.Point{ours, theirs} {
 		if !p.Carried() {
-			r.measured, r.met = fmt.Sprintf("%s, but %s was %s", r.measured, p.Gateway, p.Verdict), false
+			r.measured, r.met = fmt.Sprintf("%s, but %s did not carry the load", r.measured, p.Gateway), false
 		}
 	}
 	return r

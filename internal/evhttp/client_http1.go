@@ -14,6 +14,8 @@ import (
 type HTTP1Client struct {
 	// RequestsPerConn, if set, closes a connection after that many requests.
 	RequestsPerConn int
+	// StampArrivals makes Arrived work.
+	StampArrivals bool
 
 	destination Destination
 	loop        *loop.Loop
@@ -23,6 +25,7 @@ type HTTP1Client struct {
 	idle        []*clientConn // may hold closed ones, which are skipped
 	open        int
 	rotation    int
+	arrived     time.Duration
 }
 
 // NewHTTP1Client makes a client that connects on demand.
@@ -37,6 +40,9 @@ func (p *HTTP1Client) Rotate(n int) {
 		p.dial().rest()
 	}
 }
+
+// Arrived is the loop.Clock time at which the kernel had all of the reply that is being handed over.
+func (p *HTTP1Client) Arrived() time.Duration { return p.arrived }
 
 // Do implements Client.
 func (p *HTTP1Client) Do(request *message.Request, deadline time.Duration, caller Caller) {
@@ -74,7 +80,9 @@ func (p *HTTP1Client) take() *clientConn {
 
 func (p *HTTP1Client) dial() *clientConn {
 	c := &clientConn{pool: p}
-	c.conn = p.dialer.Dial(c)
+	if c.conn = p.dialer.Dial(c); p.StampArrivals {
+		c.conn.StampArrivals()
+	}
 	c.timer.Init(p.loop, func() { c.fail(message.ErrTimeout) })
 	p.open++
 	return c
@@ -124,6 +132,7 @@ func (c *clientConn) read(data []byte, ended bool) int {
 	} else {
 		c.rest()
 	}
+	p.arrived = c.conn.Arrived()
 	caller.OnResponse(&p.response, nil)
 	return used
 }

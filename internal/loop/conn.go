@@ -48,14 +48,17 @@ func (c *Conn) attach(fd int) error {
 		_ = unix.Close(fd)
 		return err
 	}
-	c.fd = fd
+	if c.fd = fd; c.stamped {
+		stampArrivals(fd)
+	}
 	return nil
 }
 
 // StampArrivals makes Arrived report when data reached the kernel, not when the loop got round to it.
 func (c *Conn) StampArrivals() {
-	c.stamped = true
-	stampArrivals(c.fd)
+	if c.stamped = true; c.fd >= 0 {
+		stampArrivals(c.fd)
+	}
 }
 
 // Arrived is the Clock time of the latest input on a Conn that stamps arrivals.

@@ -42,6 +42,8 @@ type Loop struct {
 	Scratch []byte
 	// TurnGap is the least time from the start of one turn to the next, so that events gather. Only Linux keeps it.
 	TurnGap time.Duration
+	// Doze lets sockets wait for the next timer if it is due this soon, which saves a wake-up. Only Linux keeps it.
+	Doze time.Duration
 
 	poller     *poller
 	watchers   []Watcher // by descriptor

@@ -62,6 +62,7 @@ func (p *poller) run() error {
 	l := p.loop
 	for l.endTurn(); !l.stopped; l.endTurn() {
 		p.keepGap()
+		p.doze()
 		n, errno := p.wait()
 		l.now = Clock()
 		if p.noteWake(errno == 0); errno == unix.EINTR {
@@ -87,6 +88,13 @@ func (p *poller) keepGap() {
 			pause := unix.NsecToTimespec(int64(left))
 			_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0)
 		}
+	}
+}
+
+func (p *poller) doze() {
+	if l := p.loop; l.Doze > 0 && l.alarm != 0 && l.alarm-l.now <= l.Doze {
+		alarm := unix.PollFd{Fd: int32(p.timer), Events: unix.POLLIN}
+		_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&alarm)), 1, 0, 0, 0, 0)
 	}
 }
 
