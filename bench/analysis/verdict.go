@@ -43,7 +43,7 @@ type Judgement struct {
 	Verdict Verdict
 	Limit   Limit
 	Reason  string
-	// RigToo marks a saturated gateway whose backlog then overwhelmed the rig, so that it did better than its figures.
+	// RigToo marks a full pool whose backlog then overwhelmed the rig, so that it did better than its figures.
 	RigToo bool
 }
 
@@ -77,7 +77,7 @@ func Judge(t *record.Trial) Judgement {
 	case t.Load.OK == 0 && t.Load.Completed == 0 && t.Load.Failed[load.Unsent] < t.Load.Scheduled/2 && (limit == "" || !everSucceeded(t)):
 		return Judgement{Verdict: Failed, Reason: "nothing succeeded; " + commonestCause(t)}
 	case limit != "" && (struggle != "" || closed && limit == CPU || limit == Pool && beyondPool(t)):
-		return Judgement{Saturated, limit, reason, rig != ""}
+		return Judgement{Saturated, limit, reason, limit == Pool && rig != ""}
 	case rig != "" && (struggle == "" || !gatewayQueuedFirst(t)):
 		return Judgement{Verdict: RigLimited, Limit: Rig, Reason: rig + rigAdvice(t)}
 	case struggle != "":

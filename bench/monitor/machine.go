@@ -33,5 +33,5 @@ func (t MachineTimes) StealSince(earlier MachineTimes) float64 {
 // BusySince is the share of that time in which something ran.
 func (t MachineTimes) BusySince(earlier MachineTimes) float64 {
 	total := t.total - earlier.total
-	return (total - (t.idle - earlier.idle) - (t.steal - earlier.steal)) / max(total, 1e-9)
+	return max(total-(t.idle-earlier.idle)-(t.steal-earlier.steal), 0) / max(total, 1e-9)
 }

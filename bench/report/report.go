@@ -33,7 +33,7 @@ func New(summary *analysis.Summary, demand *analysis.Demand) *Report {
 	return &Report{summary, summary.Listed(), demand, assignStyles(summary.Run.Gateways)}
 }
 
-const terminalWidth = 110
+const proseWidth = 78 // with its indent, a line fits 80 columns
 
 // Terminal is the answer and the main tables, as plain text.
 func (r *Report) Terminal() string {
@@ -53,7 +53,7 @@ func (r *Report) Terminal() string {
 }
 
 func wrap(sentence string) string {
-	lines := strings.Split(text.WrapSoft(printable(sentence), terminalWidth), "\n")
+	lines := strings.Split(text.WrapSoft(printable(sentence), proseWidth), "\n")
 	for i := range lines {
 		lines[i] = strings.TrimRight(lines[i], " ")
 	}

@@ -31,7 +31,7 @@ func TestAWholeRunOnAllFiveModels(t *testing.T) {
 	w := newWorkspace(t)
 	w.write("mine.yaml", threeBackends+shortLoad+"work: 2")
 	p := w.start("run", "mine.yaml", "--keep-raw").exits(exitDone)
-	require.Contains(t, p.stdout.String(), "least CPU")
+	require.Regexp(t, `least\s+CPU`, p.stdout.String())
 	require.Contains(t, p.stderr.String(), "[6/6")
 
 	s := w.summary("results/latest")
@@ -157,7 +157,7 @@ func TestAnInterruptedSweepReportsAndResumes(t *testing.T) {
 
 	finished := w.glob("out/trials/*")
 	require.NoError(t, os.Truncate(finished[0], 100))
-	require.Contains(t, w.start("report", "out").exits(exitDone).stdout.String(), "is damaged")
+	require.Contains(t, w.start("report", "out").exits(exitDone).stdout.String(), "damaged")
 	resumed := w.start("run", "--resume", "out").exits(exitDone)
 	require.Equal(t, 6-len(finished)+1, strings.Count(resumed.stderr.String(), " left] "), "only the missing and the damaged are run")
 	s := w.summary("out")
@@ -180,7 +180,7 @@ func TestACrashedGatewayIsAFailedPointAndTheRunGoesOn(t *testing.T) {
 	w := newWorkspace(t)
 	p := w.begin(threeBackends + longerLoad + "gateways: [eventloop, fasthttp]").underLoad()
 	require.NoError(t, p.awaitChild("gateway").Kill())
-	require.Regexp(t, `it died \(signal: killed\)(?s).*Last output.*listening on`, p.exits(exitDone).stdout.String())
+	require.Regexp(t, `it\s+died\s+\(signal:\s+killed\)(?s).*Last output.*listening on`, p.exits(exitDone).stdout.String())
 	points := w.summary("out").Points
 	require.NotEqual(t, points[0].Verdict == "failed", points[1].Verdict == "failed")
 }
