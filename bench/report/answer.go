@@ -19,6 +19,8 @@ func (r *Report) answer() (sentences []string) {
 	s := r.summary
 	if s.Finished < s.Run.Planned {
 		sentences = append(sentences, fmt.Sprintf("This run is incomplete: %d of its %d trials have a record.", s.Finished, s.Run.Planned))
+	} else if !s.Complete() && s.Run.Search {
+		sentences = append(sentences, "This run is incomplete, so a search that held no rate may only have been cut short.")
 	} else if !s.Complete() {
 		sentences = append(sentences, "This run is incomplete.")
 	}
