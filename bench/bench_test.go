@@ -33,7 +33,7 @@ func TestSearchEndsWithinFivePercent(t *testing.T) {
 			return analysis.NewPoint([]*record.Trial{trial}, nil, recordtest.Folder().Run.SLO), nil
 		})
 		require.NoError(t, err)
-		require.True(t, got <= c.held && got*searchPrecision >= c.held, "%v for %+v", got, c)
+		require.True(t, got <= c.held && got*analysis.SearchPrecision >= c.held, "%v for %+v", got, c)
 		require.LessOrEqual(t, trials, 14, c)
 	}
 }

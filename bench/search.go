@@ -9,11 +9,9 @@ import (
 )
 
 const (
-	// searchPrecision is the widest gap left between a rate that was carried and one that was not.
-	searchPrecision = 1.05
-	searchGrowth    = 4
-	firstProbe      = 200.0
-	maxHolds        = 5
+	searchGrowth = 4
+	firstProbe   = 200.0
+	maxHolds     = 5
 )
 
 // attemptRate runs one trial of a search.
@@ -23,7 +21,7 @@ type attemptRate func(purpose record.Purpose, rate float64) (*analysis.Point, er
 // Its steps depend only on their outcomes, so an interrupted search is resumed by replaying them.
 func search(start float64, try attemptRate) (float64, error) {
 	carried, refused := 0.0, math.Inf(1)
-	for rate := start; refused > carried*searchPrecision; {
+	for rate := start; refused > carried*analysis.SearchPrecision; {
 		p, err := try(record.Probe, rate)
 		if err != nil || p.Trials[0].Failure != "" && carried == 0 {
 			return 0, err
@@ -41,7 +39,7 @@ func search(start float64, try attemptRate) (float64, error) {
 		}
 	}
 	// A backlog that grows slowly shows only in a long trial. Each failure steps down further than the last.
-	for holds, step := 0, searchPrecision; holds < maxHolds; holds++ {
+	for holds, step := 0, analysis.SearchPrecision; holds < maxHolds; holds++ {
 		p, err := try(record.Hold, carried)
 		if err != nil || p.Carried() {
 			return carried, err
@@ -59,7 +57,7 @@ func nextProbe(carried, refused float64, last *analysis.Point) float64 {
 	switch {
 	case math.IsInf(refused, 1):
 		return carried * searchGrowth
-	case last.Verdict == analysis.Saturated && hint > carried*1.02 && hint < refused/searchPrecision:
+	case last.Verdict == analysis.Saturated && hint > carried*1.02 && hint < refused/analysis.SearchPrecision:
 		return tidy(hint)
 	case carried == 0:
 		return tidy(refused / searchGrowth)

@@ -9,6 +9,9 @@ import (
 	"gatebench/bench/scenario"
 )
 
+// SearchPrecision is the widest gap that a search's probes leave between a rate that was carried and one that was not.
+const SearchPrecision = 1.05
+
 // Capacity is the highest rate at which a gateway met the SLO.
 type Capacity struct {
 	Gateway string

@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"time"
 
-	vegeta "github.com/tsenart/vegeta/v12/lib"
-
 	"gatebench/internal/config"
 	"gatebench/internal/evhttp"
 	"gatebench/internal/loop"
@@ -31,7 +29,6 @@ type nativeEngine struct {
 	spare   loop.Spares[nativeCall]
 
 	origin   time.Duration // the loop.Clock time at which the warm-up starts
-	pacer    vegeta.Pacer
 	schedule *schedule
 	recorder *recorder
 	paced    uint64
@@ -63,7 +60,7 @@ func newNativeEngine(p *plan) (*nativeEngine, error) {
 }
 
 func (e *nativeEngine) run(start time.Time, schedule *schedule, recorder *recorder) error {
-	e.origin, e.pacer, e.schedule, e.recorder = loop.Clock()+time.Until(start), schedule, schedule, recorder
+	e.origin, e.schedule, e.recorder = loop.Clock()+time.Until(start), schedule, recorder
 	if e.plan.Level.Users > 0 {
 		e.timer.Init(e.loop, e.startUsers)
 	} else {
@@ -78,7 +75,7 @@ func (e *nativeEngine) now() time.Duration { return loop.Clock() - e.origin }
 func (e *nativeEngine) sendDue() {
 	for range sendsPerTurn {
 		now := e.now()
-		wait, stop := e.pacer.Pace(now, e.paced)
+		wait, stop := e.schedule.Pace(now, e.paced)
 		if stop {
 			e.finish()
 			return

@@ -204,7 +204,6 @@ func capacityRate(c analysis.Capacity) string {
 }
 
 func capacityWinner(capacities []analysis.Capacity) string {
-	const precision = 1.05
 	ranked := slices.DeleteFunc(slices.Clone(capacities), func(c analysis.Capacity) bool { return c.Best == nil })
 	slices.SortStableFunc(ranked, func(a, b analysis.Capacity) int { return cmp.Compare(b.Best.Level.Rate, a.Best.Level.Rate) })
 	switch {
@@ -214,7 +213,7 @@ func capacityWinner(capacities []analysis.Capacity) string {
 		return fmt.Sprintf("Within the SLO, the capacity of %s is %s.", ranked[0].Gateway, capacityRate(ranked[0]))
 	case slices.ContainsFunc(ranked[1:], analysis.Capacity.AtLeast):
 		return "There is no winner on capacity: the rig gave out before some of the gateways did."
-	case ranked[0].Best.Level.Rate <= precision*ranked[1].Best.Level.Rate:
+	case ranked[0].Best.Level.Rate <= analysis.SearchPrecision*ranked[1].Best.Level.Rate:
 		return fmt.Sprintf("%s and %s tied for the highest capacity, within the search's 5%%.", ranked[0].Gateway, ranked[1].Gateway)
 	}
 	return fmt.Sprintf("%s had the highest capacity, %s: %.2f× that of %s.", ranked[0].Gateway, capacityRate(ranked[0]), ranked[0].Best.Level.Rate/ranked[1].Best.Level.Rate, ranked[1].Gateway)

@@ -40,7 +40,7 @@ func (h Host) Examine(watch time.Duration) []Finding {
 		}
 		return Finding{Topic: topic, State: state, Fix: fix}
 	}
-	byFiles := int(float64(h.OpenFiles-reserved) / filesPerRequest)
+	byFiles := h.inFlightByFiles()
 	files := finding("open files", fmt.Sprintf("%d, enough for %d requests in flight", h.OpenFiles, max(byFiles, 0)), byFiles >= ampleInFlight, fixOpenFiles)
 	ports := finding("local ports", fmt.Sprint(h.LocalPorts), h.LocalPorts >= 2*ampleInFlight, fixPorts)
 	files.Unfit, ports.Unfit = byFiles < leastInFlight, h.LocalPorts < leastInFlight+reserved

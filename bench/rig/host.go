@@ -48,8 +48,10 @@ func (h Host) CPUs() int { return len(slices.Concat(h.Cores...)) }
 
 // InFlightBudget is how many requests can be under way at once.
 func (h Host) InFlightBudget() int {
-	return max(min(int(float64(h.OpenFiles-reserved)/filesPerRequest), h.LocalPorts-reserved, mostInFlight), 0)
+	return max(min(h.inFlightByFiles(), h.LocalPorts-reserved, mostInFlight), 0)
 }
+
+func (h Host) inFlightByFiles() int { return int(float64(h.OpenFiles-reserved) / filesPerRequest) }
 
 func (h Host) place(s *scenario.Scenario) (placement, error) {
 	replicas := 1

@@ -73,11 +73,7 @@ and 2 if there are too few rounds to tell.`,
 			}
 			r := report.Comparison{Comparison: comparison, Limits: limits}
 			fmt.Fprint(c.OutOrStdout(), r.Terminal())
-			files, err := r.Files()
-			for _, file := range files {
-				err = config.First(err, after.Write(file.Name, file.Content))
-			}
-			if err != nil {
+			if err := writeFiles(after, r.Files); err != nil {
 				return asFailure(err)
 			}
 			fmt.Fprintln(c.OutOrStdout(), "\nChart:", filepath.Join(after.Dir, report.ComparisonChart))

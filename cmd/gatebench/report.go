@@ -67,16 +67,21 @@ func exactArgs(names ...string) cobra.PositionalArgs {
 	}
 }
 
+// writeFiles writes every file that it can, and returns the first error.
+func writeFiles(folder *record.Folder, render func() ([]report.File, error)) error {
+	files, err := render()
+	for _, file := range files {
+		err = config.First(err, folder.Write(file.Name, file.Content))
+	}
+	return err
+}
+
 // publish prints the answer, writes every output, and fails if a threshold was missed.
 func publish(out io.Writer, folder *record.Folder, demand *analysis.Demand) error {
 	summary := analysis.Summarise(folder)
 	r := report.New(summary, demand)
 	fmt.Fprint(out, r.Terminal())
-	files, err := r.Files()
-	for _, file := range files {
-		err = config.First(err, folder.Write(file.Name, file.Content))
-	}
-	if err != nil {
+	if err := writeFiles(folder, r.Files); err != nil {
 		return err
 	}
 	fmt.Fprintln(out, "\nReport:", filepath.Join(folder.Dir, report.Page))
