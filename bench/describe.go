@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,17 +11,17 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"gatebench/bench/record"
-	"gatebench/bench/rig"
 	"gatebench/bench/scenario"
 	"gatebench/internal/config"
+	"gatebench/mocks"
 )
 
-// Describe makes the record of a run that is about to start.
-func Describe(study *scenario.Study, plan Plan, host rig.Host, version string) record.Run {
+// Describe makes the record of a run that is about to start, but for where.
+func Describe(study *scenario.Study, plan Plan, version string) record.Run {
 	run := record.Run{
 		Format: record.Format, Scenario: study.Name, Question: study.Question, Started: time.Now().UTC(), Version: version,
-		Machine: host.Machine(study), Workload: Workload(study), Planned: plan.Count(record.Measure), Search: plan.Count(record.Probe) > 0,
-		SLO: study.SLO, Thresholds: study.Thresholds, Notes: host.Notes(), Unfinished: true,
+		Workload: Workload(study), Planned: plan.Count(record.Measure), Search: plan.Count(record.Probe) > 0,
+		SLO: study.SLO, Thresholds: study.Thresholds, Unfinished: true,
 	}
 	for _, variant := range study.Variants {
 		run.Variants = append(run.Variants, variant.Params)
@@ -41,6 +42,12 @@ func Workload(study *scenario.Study) []string {
 		if b.Faults.Total() > 0 {
 			text += fmt.Sprintf("; %v faults", config.Share(b.Faults.Total()))
 		}
+		if l := b.Limit; l != nil {
+			text += fmt.Sprintf("; a bucket of %d that drains %g per %v", l.Bucket, l.Rate, cmp.Or(l.Per.D(), time.Second))
+		}
+		if b.Source != nil {
+			text += "; " + describeSource(b.Source)
+		}
 		backends = append(backends, fmt.Sprintf("%s (%s)", b.Name, text))
 	}
 	if backends == nil {
@@ -57,6 +64,14 @@ func Workload(study *scenario.Study) []string {
 		lines = append(lines, fmt.Sprintf("Sweep: %s over %s", pair[0].Value, config.Inline(pair[1])))
 	}
 	return lines
+}
+
+func describeSource(s *mocks.Source) string {
+	documents := 0
+	for _, count := range s.Resources {
+		documents += count
+	}
+	return fmt.Sprintf("a source of %s documents, with %g changes a second and %v of webhooks dropped", humanize.Comma(int64(documents)), s.Changes, s.DropWebhooks)
 }
 
 func describeRequests(s *scenario.Scenario) string {

@@ -2,9 +2,9 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"gatebench/bench/analysis"
 	"gatebench/bench/record"
@@ -23,21 +23,17 @@ type Progress interface {
 
 type runner struct {
 	folder   *record.Folder
-	rig      *rig.Rig
+	on       rig.Attempter
 	progress Progress
 	finished map[string]*record.Trial // by file name
 }
 
 // Run carries out the steps that the folder has no records for.
-func Run(ctx context.Context, plan Plan, folder *record.Folder, host rig.Host, progress Progress) (err error) {
-	r := runner{folder: folder, progress: progress, finished: map[string]*record.Trial{}}
+func Run(ctx context.Context, plan Plan, folder *record.Folder, on rig.Attempter, progress Progress) (err error) {
+	r := runner{folder: folder, on: on, progress: progress, finished: map[string]*record.Trial{}}
 	for _, t := range folder.Trials {
 		r.finished[t.FileName()] = t
 	}
-	if r.rig, err = rig.New(host); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, r.rig.Close()) }()
 	for _, step := range plan {
 		if step.Purpose == record.Probe {
 			err = r.search(ctx, step)
@@ -58,18 +54,20 @@ func (r *runner) trial(ctx context.Context, step Step) (t *record.Trial, err err
 		return t, nil
 	}
 	if step.Purpose == record.Profile {
-		step.ProfileStem, err = r.folder.Path(filepath.Join("profiles", name))
+		step.FileStem, err = r.folder.Path(filepath.Join("profiles", name))
 	} else if r.folder.Run.KeepRaw {
-		step.RawFile, err = r.folder.Path(filepath.Join("raw", name+".bin"))
+		step.FileStem, err = r.folder.Path(filepath.Join("raw", name))
 	}
 	if err != nil {
 		return nil, err
 	}
 	r.progress.Began(step.Key)
-	if t, err = r.rig.Run(ctx, step.Trial); err != nil {
+	began := time.Now()
+	if t, err = rig.Run(ctx, r.on, step.Trial); err != nil {
 		return nil, err
 	}
-	r.finished[name] = t
+	// A fleet's hosts may have any clocks, and records are read back in this order.
+	r.finished[name], t.Started = t, began.UTC()
 	r.progress.Ended(t)
 	return t, r.folder.Add(t)
 }

@@ -2,11 +2,10 @@ package gateways
 
 import (
 	"cmp"
-	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
+	"gatebench/gateways/stages"
 	"gatebench/internal/config"
 	"gatebench/internal/message"
 )
@@ -39,9 +38,10 @@ type Tuning struct {
 	ClientTimeout  config.Duration  `yaml:"client_timeout,omitempty"`
 	MaxHeader      config.Size      `yaml:"max_header,omitempty"`
 	MaxBody        config.Size      `yaml:"max_body,omitempty"`
-	TrustedProxies []Network        `yaml:"trusted_proxies,omitempty"`
+	TrustedProxies config.Networks  `yaml:"trusted_proxies,omitempty"`
 	BackendLimit   int              `yaml:"backend_limit,omitempty"`
 	Breaker        *Breaker         `yaml:"breaker,omitempty"`
+	Stages         stages.List      `yaml:"stages,omitempty"`
 }
 
 // Breaker is the settings of each backend's circuit breaker.
@@ -61,24 +61,11 @@ func (b *Breaker) resolve() error {
 
 // File is a gateway file.
 type File struct {
-	Listen   string   `yaml:"listen,omitempty"`
-	Backends []string `yaml:"backends,omitempty"`
-	Config   `yaml:",inline"`
-}
-
-// Network is an address, or a range in CIDR form.
-type Network struct{ netip.Prefix }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (n *Network) UnmarshalText(text []byte) (err error) {
-	if address, err := netip.ParseAddr(string(text)); err == nil {
-		n.Prefix = netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen())
-		return nil
-	}
-	if n.Prefix, err = netip.ParsePrefix(string(text)); err != nil {
-		return fmt.Errorf("%q is not an address or a range such as 10.0.0.0/8", text)
-	}
-	return nil
+	Listen     string   `yaml:"listen,omitempty"`
+	Backends   []string `yaml:"backends,omitempty"`
+	Admin      string   `yaml:"admin,omitempty"`
+	AdminToken string   `yaml:"admin_token,omitempty"`
+	Config     `yaml:",inline"`
 }
 
 const (
@@ -104,8 +91,8 @@ func (c *Config) ResolveContract() error {
 	)
 }
 
-// Resolve checks the settings and fills in the defaults that a report should show.
-func (c *Config) Resolve() error {
+// Resolve checks the settings and fills in the defaults that a report should show. Relative paths start at dir.
+func (c *Config) Resolve(dir string) error {
 	m, found := Find(c.Model)
 	if !found {
 		return config.At("model", config.Unknown("model", c.Model, Names()))
@@ -144,6 +131,7 @@ func (c *Config) Resolve() error {
 	return config.First(
 		c.ResolveContract(),
 		c.Breaker.resolve(),
+		config.At("stages", c.Stages.Resolve(dir, c.TrustedProxies)),
 		config.Between("max_header", c.Limits().Header, leastHeader, mostHeader),
 		config.Between("backend_limit", c.BackendLimit, 0, maxQueue),
 	)

@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"log/slog"
 	"net"
-
+	"net/http"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -16,7 +15,8 @@ import (
 
 	"gatebench/gateways/flow"
 	"gatebench/gateways/model"
-	"gatebench/gateways/nethttp"
+	"gatebench/gateways/stages"
+	"gatebench/gateways/stages/stage"
 	"gatebench/internal/config"
 	"gatebench/internal/loop"
 )
@@ -31,88 +31,73 @@ const (
 // spend much of its time collecting a heap of a few megabytes, which no operator would accept.
 const GCPercent = 200
 
-// Gateway is a model and a flow, ready to serve.
+// Gateway is a model, a flow and its stages, ready to serve.
 type Gateway struct {
 	Model    Model
 	Settings model.Settings
+
+	chain         *stages.Chain
+	admin, public *http.ServeMux
 }
 
-// New checks a gateway file and builds what it describes.
-func New(file File) (*Gateway, error) {
-	if err := file.Resolve(); err != nil {
+// New checks a gateway file from the folder dir, and builds what it describes. Close it afterwards.
+func New(file File, dir string, log *slog.Logger) (*Gateway, error) {
+	if len(file.Backends) == 0 && file.Stages.Route() {
+		file.Flow = cmp.Or(file.Flow, FlowProxy)
+	}
+	if err := file.Resolve(dir); err != nil {
 		return nil, err
 	}
-	if len(file.Backends) == 0 {
-		return nil, config.Errorf("backends", "at least one is needed, as in --backend http://127.0.0.1:9001")
-	}
-	m, _ := Find(file.Model)
-	settings := model.Settings{
+	timeout := cmp.Or(file.Timeout.D(), defaultTimeout)
+	g := &Gateway{admin: http.NewServeMux(), public: http.NewServeMux(), Settings: model.Settings{
 		Limits:        file.Limits(),
-		CallTimeout:   cmp.Or(file.Timeout.D(), defaultTimeout),
 		IdleTimeout:   cmp.Or(file.IdleTimeout.D(), defaultIdleTimeout),
 		ClientTimeout: cmp.Or(file.ClientTimeout.D(), defaultClientTimeout),
+		Grace:         time.Duration(max(len(file.Backends), 1))*timeout + time.Second,
 		H2C:           file.Upstream == H2C,
 		Gather:        cmp.Or(file.Gather, new(config.Duration)).D(),
 		Workers:       *cmp.Or(file.Workers, new(0)),
 		Queue:         *cmp.Or(file.Queue, new(0)),
 		Loops:         *cmp.Or(file.Loops, new(runtime.GOMAXPROCS(0))),
+	}}
+	g.Model, _ = Find(file.Model)
+	all := &backends{settings: g.Settings, tuning: file.Tuning, byOrigin: map[flow.Origin]*flow.Backend{}}
+	inner, err := newFlow(file, all, timeout)
+	if err != nil {
+		return nil, err
 	}
-	settings.Grace = time.Duration(len(file.Backends))*settings.CallTimeout + time.Second
-	for i, address := range file.Backends {
-		backend, err := newBackend(i, address, settings)
+	g.chain, err = stages.Open(file.Stages, stage.Setting{
+		Inner: inner, Proxy: file.Flow == FlowProxy, FirstBackend: cmp.Or(file.Backends...), Timeout: timeout, Trusted: file.TrustedProxies,
+		Backend: all.shared, Admin: g.admin, Public: g.public, Log: log,
+	})
+	if err != nil {
+		return nil, config.At("stages", err)
+	}
+	g.Settings.Flow = flow.Dispatch{Inner: g.chain.Flow}
+	g.addRoutes()
+	return g, nil
+}
+
+func newFlow(file File, all *backends, timeout time.Duration) (flow.Flow, error) {
+	var own []*flow.Backend
+	for i, url := range file.Backends {
+		backend, err := all.own(url, timeout)
 		if err != nil {
 			return nil, config.At("backends."+strconv.Itoa(i), err)
 		}
-		backend.Guard = newGuard(file.Tuning)
-		settings.Backends = append(settings.Backends, backend)
+		own = append(own, backend)
 	}
-	var err error
-	settings.Flow, err = newFlow(file.Config, settings.Backends)
-	return &Gateway{m, settings}, err
-}
-
-func newFlow(c Config, backends []*flow.Backend) (flow.Flow, error) {
-	if c.Flow == FlowIngest {
-		return &flow.Ingest{Backends: backends, Work: *c.Work}, nil
-	}
-	if len(backends) > 1 {
-		return nil, config.Errorf("backends", "the proxy flow takes one backend, not %d", len(backends))
-	}
-	if bytes.ContainsRune(backends[0].Target, '?') {
+	switch {
+	case len(own) == 0 && (file.Flow == FlowIngest || !file.Stages.Route()):
+		return nil, config.Errorf("backends", "at least one is needed, as in --backend http://127.0.0.1:9001")
+	case file.Flow == FlowIngest:
+		return &flow.Ingest{Backends: own, Work: *file.Work}, nil
+	case len(own) > 1:
+		return nil, config.Errorf("backends", "the proxy flow takes one backend, not %d", len(own))
+	case len(own) == 1 && bytes.ContainsRune(own[0].Target, '?'):
 		return nil, config.Errorf("backends", "the proxy flow's backend may have a path but no query")
 	}
-	proxy := &flow.Proxy{Backend: backends[0]}
-	for _, network := range c.TrustedProxies {
-		proxy.Trusted = append(proxy.Trusted, network.Prefix)
-	}
-	return proxy, nil
-}
-
-func newBackend(index int, address string, settings model.Settings) (*flow.Backend, error) {
-	location, port, err := config.ParseURL(address)
-	switch {
-	case err != nil:
-		return nil, err
-	case location.User != nil:
-		return nil, errors.New("a backend URL cannot hold credentials")
-	case location.Scheme == "https" && settings.H2C:
-		return nil, fmt.Errorf("upstream h2c is cleartext, so it cannot call %s", address)
-	}
-	backend := &flow.Backend{Index: index, Host: location.Hostname(), Port: port, Authority: location.Host, Target: []byte(location.RequestURI())}
-	if location.Scheme == "https" {
-		backend.Blocking = nethttp.NewClient(location.Scheme, backend, settings).Do
-	}
-	return backend, nil
-}
-
-func newGuard(t Tuning) *flow.Guard {
-	switch {
-	case t.Breaker != nil:
-		return &flow.Guard{Limit: t.BackendLimit, Calls: t.Breaker.Calls, Failures: float64(t.Breaker.Failures), OpenFor: t.Breaker.OpenFor.D()}
-	case t.BackendLimit > 0:
-		return &flow.Guard{Limit: t.BackendLimit}
-	}
-	return nil
+	return &flow.Proxy{Backend: cmp.Or(own...), Trusted: file.TrustedProxies}, nil
 }
 
 // TuneRuntime sets up the Go runtime for a process that runs only this gateway. The environment's settings win.
@@ -130,3 +115,6 @@ func (g *Gateway) TuneRuntime() {
 func (g *Gateway) Serve(ctx context.Context, listener *net.TCPListener) error {
 	return g.Model.Serve(ctx, listener, g.Settings)
 }
+
+// Close stops the stages.
+func (g *Gateway) Close() error { return g.chain.Close() }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -71,8 +72,9 @@ func (s subject) build(settings string, backends ...string) *gateways.Gateway {
 		file.Workers = new(16)
 	}
 	require.NoError(s, config.Decode(document, &file))
-	gateway, err := gateways.New(file)
+	gateway, err := gateways.New(file, s.TempDir(), slog.New(slog.DiscardHandler))
 	require.NoError(s, err)
+	s.Cleanup(func() { _ = gateway.Close() })
 	return gateway
 }
 

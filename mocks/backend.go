@@ -11,9 +11,11 @@ import (
 
 // Backend is one mock's settings.
 type Backend struct {
-	Name   string `yaml:"name"`
-	Delay  Delay  `yaml:"delay"`
-	Faults Faults `yaml:"faults,omitempty"`
+	Name   string  `yaml:"name"`
+	Delay  Delay   `yaml:"delay"`
+	Faults Faults  `yaml:"faults,omitempty"`
+	Limit  *Limit  `yaml:"limit,omitempty"`
+	Source *Source `yaml:"source,omitempty"`
 	// Reply is the size of the reply's body.
 	Reply config.Size `yaml:"reply,omitempty"`
 	// Listen is a fixed address. Without one, any free loopback port serves.
@@ -40,7 +42,10 @@ func (b *Backend) Resolve(dir string) error {
 	if b.Faults.Total() > 1+rounding {
 		return config.At("faults", errors.New("the shares add up to more than 100%"))
 	}
-	return config.First(config.At("delay", b.Delay.Resolve(dir)), config.Between("reply", int(b.Reply), 0, message.DefaultLimits.Body))
+	return config.First(
+		config.At("delay", b.Delay.Resolve(dir)), config.At("limit", b.Limit.check()), config.At("source", b.Source.check()),
+		config.Between("reply", int(b.Reply), 0, message.DefaultLimits.Body),
+	)
 }
 
 // replyBody is JSON at any size that leaves room for it.

@@ -1,6 +1,7 @@
 package mocks
 
 import (
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"gatebench/internal/loop"
 	"gatebench/internal/message"
 	"gatebench/internal/receipt"
+	"gatebench/internal/sieve"
 )
 
 // tick is the grid on which delays end. Setting a timer costs as much as answering a call,
@@ -31,7 +33,11 @@ type handler struct {
 
 func newHandler(s *Server, index int, l *loop.Loop) *handler {
 	m := s.mocks[index]
-	return &handler{server: s, index: index, loop: l, random: s.random(m), signer: receipt.NewSigner(m.Name), body: m.replyBody()}
+	h := &handler{server: s, index: index, loop: l, random: s.random(m), signer: receipt.NewSigner(m.Name), body: m.replyBody()}
+	if m.Limit != nil {
+		h.stats.Limited = new(int64)
+	}
+	return h
 }
 
 // settingsAt gives the backend's settings for a call that arrives at a loop.Clock time.
@@ -53,6 +59,9 @@ type call struct {
 	arrived, delay time.Duration
 	faults         *Faults
 	luck           float64
+	status         int
+	body           []byte
+	refresh        bool
 }
 
 func (h *handler) handle(request *message.Request, client evhttp.Responder) {
@@ -65,11 +74,19 @@ func (h *handler) handle(request *message.Request, client evhttp.Responder) {
 	settings := h.settingsAt(c.arrived)
 	c.delay, c.faults, c.luck = settings.Delay.draw(h.random), &settings.Faults, h.random.Float64()
 	c.receipt = h.signer.Sign(append(c.receipt[:0], request.Header.Get(receipt.Header)...), request.Body)
+	c.status, c.body = http.StatusOK, h.body
+	switch m := h.server.mocks[h.index]; {
+	case m.Limit != nil && !m.bucket.admit(m.Limit, c.arrived):
+		c.status, c.body, c.delay, c.luck = http.StatusTooManyRequests, []byte(`{"errors":"Exceeded the rate limit"}`), 0, math.Inf(1)
+	case m.Source != nil:
+		c.status, c.body = m.Source.answer(request, m.url, c.arrived-h.server.window.Load().start)
+		c.refresh = string(request.Header.Get("User-Agent")) == sieve.RefreshAgent
+	}
 	if c.delay == 0 {
 		c.answer()
 		return
 	}
-	c.timer.Set((c.arrived + c.delay + tick - 1).Truncate(tick))
+	c.timer.SetOnGrid(c.arrived+c.delay, tick)
 }
 
 func (c *call) answer() {
@@ -77,7 +94,10 @@ func (c *call) answer() {
 	held := loop.Clock() - c.arrived
 	c.receipt = receipt.AppendDelay(c.receipt, held)
 	header := append(h.reply.Header[:0], "Content-Type: application/json\r\n"...)
-	h.reply = message.Response{Status: http.StatusOK, Header: message.Add(header, receipt.Header, c.receipt), Body: h.body}
+	h.reply = message.Response{Status: c.status, Header: message.Add(header, receipt.Header, c.receipt), Body: c.body}
+	if limit := h.server.mocks[h.index].Limit; c.status == http.StatusTooManyRequests && limit.RetryAfter > 0 {
+		h.reply.Header = message.Add(h.reply.Header, "Retry-After", message.WholeSeconds(limit.RetryAfter.D()))
+	}
 
 	faults := c.faults
 	switch {
@@ -95,12 +115,27 @@ func (c *call) answer() {
 	}
 
 	if counted := h.server.window.Load(); c.arrived >= counted.from && c.arrived < counted.until {
-		if h.stats.Calls++; c.luck < faults.Total() {
-			h.stats.Faults++
-		}
-		h.stats.Delivered.Record(held)
-		h.stats.Late.Record(held - c.delay)
+		c.count(counted, held)
 	}
-	c.client = nil
+	c.client, c.body = nil, nil
 	h.spare.Put(c)
+}
+
+func (c *call) count(w *window, held time.Duration) {
+	stats := &c.handler.stats
+	if stats.Calls++; c.luck < c.faults.Total() {
+		stats.Faults++
+	} else if c.status == http.StatusTooManyRequests {
+		*stats.Limited++
+	}
+	stats.Delivered.Record(held)
+	stats.Late.Record(held - c.delay)
+	if c.refresh {
+		stats.Refreshes++
+	}
+	if c.handler.server.mocks[c.handler.index].Source != nil && w.until != never {
+		at := int((c.arrived - w.from) / w.span())
+		stats.Timeline = append(stats.Timeline, make([]int64, max(at+1-len(stats.Timeline), 0))...)
+		stats.Timeline[at]++
+	}
 }

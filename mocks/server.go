@@ -12,9 +12,9 @@ import (
 
 	"gatebench/internal/config"
 	"gatebench/internal/evhttp"
-	"gatebench/internal/histogram"
 	"gatebench/internal/loop"
 	"gatebench/internal/message"
+	"gatebench/internal/sieve"
 )
 
 // Server runs several backends on the same loops, so that they share wake-ups.
@@ -24,10 +24,25 @@ type Server struct {
 	seed   uint64
 }
 
-// window is the loop.Clock span in which calls are counted.
+// Window is a trial as the mocks know it.
+type Window struct {
+	// Sources' clocks start at Start. Stats cover the calls that arrive from From until Until.
+	Start, From, Until time.Time
+	// Changes are in order.
+	Changes     []Change
+	Subscribers []sieve.Subscriber
+}
+
+// window has loop.Clock times.
 type window struct {
-	from, until time.Duration
-	changes     []Change
+	start, from, until time.Duration
+	changes            []Change
+	subscribers        []sieve.Subscriber
+}
+
+func (w *window) span() time.Duration {
+	const shortest, mostSpans = 500 * time.Millisecond, 200
+	return max(shortest, ((w.until - w.from) / mostSpans).Round(shortest))
 }
 
 // Change gives every backend new delays and faults, from a time after the window's start.
@@ -39,35 +54,25 @@ type Change struct {
 type mock struct {
 	Backend
 	listener *net.TCPListener
+	url      string
 	accepted atomic.Int64
+	bucket   bucket
 	handlers []*handler
 }
 
-// Stats is what one backend saw.
-type Stats struct {
-	Name string `json:"name"`
-	// Connections counts from the start; the rest cover calls that arrived in the window.
-	Connections int64 `json:"connections"`
-	Calls       int64 `json:"calls"`
-	Faults      int64 `json:"faults"`
-	// Delivered is how long calls were really held, and Late how much longer that was than asked.
-	Delivered histogram.Histogram `json:"delivered"`
-	Late      histogram.Histogram `json:"late"`
-}
-
-// Listen opens the ports of resolved backends. The same seed gives the same delays and faults.
-func Listen(backends []Backend, seed uint64) (*Server, error) {
+// Listen opens the ports of resolved backends, on a host address or else on loopback. The same seed gives the same delays and faults.
+func Listen(backends []Backend, host string, seed uint64) (*Server, error) {
 	s := &Server{seed: seed}
-	s.window.Store(&window{until: math.MaxInt64})
+	s.window.Store(&window{start: never, until: never})
 	for _, backend := range backends {
-		listener, err := config.Listen(backend.Listen)
+		listener, err := config.ListenOn(host, backend.Listen)
 		if err != nil {
 			for _, opened := range s.mocks {
 				_ = opened.listener.Close()
 			}
 			return nil, err
 		}
-		s.mocks = append(s.mocks, &mock{Backend: backend, listener: listener})
+		s.mocks = append(s.mocks, &mock{Backend: backend, listener: listener, url: "http://" + listener.Addr().String()})
 	}
 	return s, nil
 }
@@ -75,29 +80,34 @@ func Listen(backends []Backend, seed uint64) (*Server, error) {
 // URLs are the backends' addresses, in order.
 func (s *Server) URLs() (urls []string) {
 	for _, m := range s.mocks {
-		urls = append(urls, "http://"+m.listener.Addr().String())
+		urls = append(urls, m.url)
 	}
 	return urls
 }
 
-// Measure limits Stats to the calls that arrive in a span of time, and schedules changes, which are in order.
-// It may be called while serving.
-func (s *Server) Measure(from, until time.Time, changes []Change) {
-	now := loop.Clock()
-	s.window.Store(&window{now + time.Until(from), now + time.Until(until), changes})
+const never = math.MaxInt64
+
+// Measure may be called while serving. Until it is, every call is counted, and sources do not change.
+func (s *Server) Measure(w Window) {
+	onClock := func(at time.Time) time.Duration { return loop.Clock() + time.Until(at) }
+	s.window.Store(&window{onClock(w.Start), onClock(w.From), onClock(w.Until), w.Changes, w.Subscribers})
 }
+
+// StartSources is for mocks that run by themselves: their sources begin to change now.
+func (s *Server) StartSources() { s.window.Store(&window{start: loop.Clock(), until: never}) }
 
 // Serve answers calls, over HTTP/1.1 or cleartext HTTP/2, until ctx ends and grace has passed or no call is held.
 func (s *Server) Serve(ctx context.Context, loops int, grace time.Duration) error {
 	const defaultIdleTimeout, clientTimeout = 10 * time.Minute, time.Minute
-	// A gateway may be set to pass more than it would by default, and the mock must not be what refuses it.
-	limits := message.Limits{Header: 1 << 20, Body: 1 << 30}
 	var sites []evhttp.Site
 	for i, m := range s.mocks {
+		if m.Source != nil && m.Source.Changes > 0 {
+			go s.announce(ctx, m)
+		}
 		sites = append(sites, evhttp.Site{
 			Listener: m.listener,
 			Options: evhttp.ServerOptions{
-				Limits: limits, IdleTimeout: cmp.Or(m.IdleTimeout.D(), defaultIdleTimeout), ClientTimeout: clientTimeout,
+				Limits: message.WidestLimits, IdleTimeout: cmp.Or(m.IdleTimeout.D(), defaultIdleTimeout), ClientTimeout: clientTimeout,
 				H2C: true, StampArrivals: true, OnAccept: func() { m.accepted.Add(1) },
 			},
 			NewHandler: func(l *loop.Loop) evhttp.Handler {
@@ -122,12 +132,12 @@ func (s *Server) Stats() []Stats {
 	all := make([]Stats, len(s.mocks))
 	for i, m := range s.mocks {
 		sum := &all[i]
-		sum.Name, sum.Connections = m.Name, m.accepted.Load()
+		sum.Name, sum.Connections, sum.FirstLimited = m.Name, m.accepted.Load(), m.bucket.firstRefused
+		if w := s.window.Load(); m.Source != nil && w.until != never {
+			sum.Span = w.span()
+		}
 		for _, h := range m.handlers {
-			sum.Calls += h.stats.Calls
-			sum.Faults += h.stats.Faults
-			sum.Delivered.Merge(h.stats.Delivered)
-			sum.Late.Merge(h.stats.Late)
+			sum.Merge(h.stats)
 		}
 	}
 	return all

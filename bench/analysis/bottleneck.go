@@ -23,14 +23,21 @@ func bottleneck(t *record.Trial) (Limit, string) {
 			return Pool, fmt.Sprintf("pool size: %d workers ÷ %v of wait carry at most %s/s", size, wait.Round(time.Millisecond), humanize.Comma(int64(bound)))
 		}
 	}
-	if outOfCPU(t) {
-		reason := fmt.Sprintf("CPU: the gateway used %s of a core, with %d to use", percent(gatewayCores(t)), usableCPUs(t))
-		if t.Setup.SharedWithRig {
-			reason += fmt.Sprintf(" and the rig taking %s", percent(rigCores(t)))
-		}
-		return CPU, reason
+	if reason := onAnyHost(t, cpuShortage); reason != "" {
+		return CPU, "CPU: " + reason
 	}
 	return "", ""
+}
+
+func cpuShortage(t *record.Trial) string {
+	if !outOfCPU(t) {
+		return ""
+	}
+	reason := fmt.Sprintf("the gateway used %s of a core, with %d to use", percent(gatewayCores(t)), usableCPUs(t))
+	if t.Setup.SharedWithRig {
+		reason += fmt.Sprintf(" and the rig taking %s", percent(rigCores(t)))
+	}
+	return reason
 }
 
 // turnover is the rate at which the pool got through requests. The first mock's count shows it even when every
@@ -87,7 +94,12 @@ func mockLateness(t *record.Trial) (late histogram.Histogram) {
 	return late
 }
 
-func rigTrouble(t *record.Trial) string {
+func rigTrouble(t *record.Trial) string { return onAnyHost(t, rigTroubleOnHost) }
+
+func rigTroubleOnHost(t *record.Trial) string {
+	if t.Setup.RigCPUs == 0 {
+		return ""
+	}
 	l := &t.Load
 	if unsent := l.Failed[load.Unsent]; float64(unsent) > unsentShare*float64(l.Scheduled) {
 		window := t.Setup.Window.Seconds()
@@ -100,7 +112,7 @@ func rigTrouble(t *record.Trial) string {
 	if used >= rigBusy*float64(t.Setup.RigCPUs) {
 		return fmt.Sprintf("the rig was out of CPU (%s busy)", percent(used/float64(t.Setup.RigCPUs)))
 	}
-	if t.Setup.Driver == scenario.Native && t.Driver.CPU.Seconds() >= rigBusy*t.Setup.Window.Seconds() {
+	if t.Setup.Driver == scenario.Native && t.Driver.CPU.Seconds() >= rigBusy*t.Setup.Window.Seconds()*float64(max(t.Setup.Drivers, 1)) {
 		return "the driver's one loop was out of CPU"
 	}
 	return cmp.Or(lateness("the driver sent", l.Lag), lateness("the mocks answered", mockLateness(t)))

@@ -2,12 +2,14 @@ package analysis
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"gatebench/bench/monitor"
 	"gatebench/bench/record"
 	"gatebench/gateways"
 	"gatebench/internal/histogram"
+	"gatebench/mocks"
 )
 
 // Metric is a figure that each round of a point has.
@@ -72,7 +74,32 @@ var (
 
 	SendLag  = metric("send_lag_p50_ms", func(t *record.Trial) float64 { return percentile(t.Load.Lag, 50) })
 	MockLate = metric("mock_late_p50_ms", func(t *record.Trial) float64 { return percentile(mockLateness(t), 50) })
+
+	StoreCPU = metric("store_cpu_us_per_request", func(t *record.Trial) float64 { return perRequest(t, known(micros(t.StoreCPU))) })
+	Startup  = metric("startup_s", func(t *record.Trial) float64 { return known(t.Startup.Seconds()) })
+
+	BackendCalls = mockMetric("backend_calls_per_s", limits, func(m mocks.Stats, t *record.Trial) float64 { return float64(m.Calls) / t.Setup.Window.Seconds() })
+	Limited      = mockMetric("backend_429s", limits, func(m mocks.Stats, _ *record.Trial) float64 { return float64(*m.Limited) })
+	FirstLimited = mockMetric("first_429_at_call", limits, func(m mocks.Stats, _ *record.Trial) float64 { return known(float64(m.FirstLimited)) })
+
+	SourceReads     = mockMetric("source_calls_for_reads", isSource, func(m mocks.Stats, _ *record.Trial) float64 { return float64(m.Calls - m.Refreshes) })
+	SourceRefreshes = mockMetric("source_refreshes", isSource, func(m mocks.Stats, _ *record.Trial) float64 { return float64(m.Refreshes) })
+	StaleShare      = metric("stale_share", func(t *record.Trial) float64 { return float64(t.Load.Stale) / known(float64(t.Load.Staleness.Count())) })
+	StalenessP99    = metric("staleness_p99_ms", func(t *record.Trial) float64 { return percentile(t.Load.Staleness, 99) })
 )
+
+func limits(m mocks.Stats) bool   { return m.Limited != nil }
+func isSource(m mocks.Stats) bool { return m.Span > 0 }
+
+// mockMetric is of the first backend of a kind.
+func mockMetric(key string, kind func(mocks.Stats) bool, of func(mocks.Stats, *record.Trial) float64) *Metric {
+	return metric(key, func(t *record.Trial) float64 {
+		if i := slices.IndexFunc(t.Mocks, kind); i >= 0 {
+			return of(t.Mocks[i], t)
+		}
+		return math.NaN()
+	})
+}
 
 // gauge is a level that no running process has at 0, so that 0 means it could not be read.
 func gauge(key string, of func(monitor.Usage) int64) *Metric {

@@ -70,7 +70,7 @@ func Judge(t *record.Trial) Judgement {
 	}
 	struggle, rig := struggling(t), rigTrouble(t)
 	if struggle != "" {
-		rig = cmp.Or(rig, starvedDriver(t))
+		rig = cmp.Or(rig, onAnyHost(t, starvedDriver))
 	}
 	closed := t.Level.Users > 0
 	switch limit, reason := bottleneck(t); {
@@ -117,7 +117,7 @@ func struggling(t *record.Trial) string {
 	lost := l.Failed[load.Rejected] + l.Failed[load.Timeout] + l.Failed[load.Connection] + l.Causes["status: HTTP 502"] + l.Causes["status: HTTP 504"]
 	var planned int64
 	for _, mock := range t.Mocks {
-		planned += mock.Faults
+		planned += mock.Faults + *cmp.Or(mock.Limited, new(int64))
 	}
 	// Mocks count faults by arrival and the driver by schedule, so the two differ at the window's edges.
 	if unplanned := float64(lost-planned) - 3*math.Sqrt(float64(planned)); unplanned > overloadShare*float64(l.Scheduled) {

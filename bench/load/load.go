@@ -23,6 +23,10 @@ type Spec struct {
 	Route []string
 	Work  int
 
+	// Dated replies say until when they are valid, as a source's documents do.
+	Dated bool
+
+	Share       Share
 	Level       scenario.Level
 	Poisson     bool
 	Seed        uint64
@@ -81,6 +85,9 @@ type Result struct {
 	Lag histogram.Histogram `json:"lag"`
 	// Overhead is the time from the real send to the reply, less the time that its receipt says the backends took.
 	Overhead histogram.Histogram `json:"overhead"`
+	// Staleness is how long before each dated ok request its document had changed. Stale counts those above 0.
+	Staleness histogram.Histogram `json:"staleness,omitzero"`
+	Stale     int64               `json:"stale,omitempty"`
 	// InFlight is the requests due and unanswered at the window's start, middle and end.
 	InFlight [3]int64 `json:"in_flight"`
 
@@ -98,6 +105,10 @@ type Slice struct {
 	Failed int64         `json:"failed"`
 	P50    time.Duration `json:"p50_ns"`
 	P99    time.Duration `json:"p99_ns"`
+	// Staleness is the sum over the ok requests.
+	Staleness time.Duration `json:"staleness_ns,omitempty"`
+	// Latency is kept only until the results of several drivers have been merged.
+	Latency *histogram.Histogram `json:"latency,omitempty"`
 }
 
 // Driver is ready to send a trial's load.

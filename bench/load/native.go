@@ -50,7 +50,7 @@ func newNativeEngine(p *plan) (*nativeEngine, error) {
 		}
 		client := evhttp.NewHTTP1Client(l, evhttp.Destination{
 			Host: origin.Hostname(), Port: port, Authority: origin.Host, IdleTimeout: p.end() + time.Hour,
-			Limits: message.Limits{Header: 1 << 20, Body: 1 << 30},
+			Limits: message.WidestLimits,
 		})
 		client.RequestsPerConn, client.StampArrivals = p.RequestsPerConnection, true
 		client.Rotate(p.connectionsPerEndpoint())
@@ -81,7 +81,7 @@ func (e *nativeEngine) sendDue() {
 			return
 		}
 		if wait > 0 {
-			e.timer.Set((e.origin + now + wait + sendTick - 1).Truncate(sendTick))
+			e.timer.SetOnGrid(e.origin+now+wait, sendTick)
 			return
 		}
 		e.paced++

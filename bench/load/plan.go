@@ -9,12 +9,14 @@ import (
 	"math/bits"
 	"net/http"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
 	"gatebench/bench/scenario"
 	"gatebench/internal/message"
 	"gatebench/internal/receipt"
+	"gatebench/mocks"
 )
 
 // plan says what each request is, where it goes, and what its reply has to be. Both drivers use it.
@@ -32,6 +34,7 @@ type target struct {
 	message message.Request
 	route   receipt.Route
 	work    []byte
+	dated   bool
 }
 
 // health takes a replica out of turn while it refuses connections, as a load balancer would.
@@ -72,6 +75,7 @@ func newPlan(spec Spec) (*plan, error) {
 
 func newTarget(request scenario.Request, spec Spec) target {
 	t := target{Request: request, message: message.Request{Method: []byte(request.Method), Target: []byte(request.Path), Body: request.Body}}
+	t.dated = spec.Dated
 	for name, value := range request.Header.All() {
 		switch {
 		case message.NameIs(name, "Host"):
@@ -90,6 +94,9 @@ func newTarget(request scenario.Request, spec Spec) target {
 // and starts one replica further on, so that no replica gets only one kind of request.
 func (p *plan) aim(n uint64, due time.Duration) shot {
 	total := p.cumulative[len(p.cumulative)-1]
+	// Each driver goes through all targets and replicas from a place of its own, and no two use the same id.
+	drivers, own := uint64(p.Share.drivers()), uint64(p.Share.Index)
+	id, n := n*drivers+own+1, n+own*max(total/drivers, 1)
 	high, low := bits.Mul64(n%total, p.stride)
 	index, _ := slices.BinarySearch(p.cumulative, bits.Rem64(high, low, total)+1)
 	endpoint := int((n%total + n/total) % uint64(len(p.health)))
@@ -99,7 +106,7 @@ func (p *plan) aim(n uint64, due time.Duration) shot {
 		}
 		endpoint = (endpoint + 1) % len(p.health)
 	}
-	return shot{id: n + 1, due: due, target: &p.targets[index], endpoint: endpoint}
+	return shot{id: id, due: due, target: &p.targets[index], endpoint: endpoint}
 }
 
 func (p *plan) noteHealth(o *outcome) {
@@ -122,6 +129,8 @@ type outcome struct {
 	// held is the backends' share of the time, if a receipt proved it.
 	held   time.Duration
 	proved bool
+	// staleness is how long before the send a dated reply had been superseded.
+	staleness time.Duration
 }
 
 // judge classes a request by its reply.
@@ -151,6 +160,20 @@ func (o *outcome) judge(status int, proof, work, body []byte) {
 	if o.class == OK && !bytes.Contains(body, []byte(t.Expect.Body)) {
 		o.fail(Invalid, "the body lacks the expected text")
 	}
+	if t.dated {
+		o.staleness = max(o.sent-validUntil(body), 0)
+	}
+}
+
+// validUntil reads the first document's date. A reply with none is valid for ever.
+func validUntil(body []byte) time.Duration {
+	_, rest, _ := bytes.Cut(body, []byte(mocks.ValidUntilField))
+	digits := rest[:len(rest)-len(bytes.TrimLeft(rest, "0123456789"))]
+	millis, err := strconv.ParseInt(string(digits), 10, 40)
+	if err != nil {
+		return math.MaxInt64
+	}
+	return time.Duration(millis) * time.Millisecond
 }
 
 func (o *outcome) fail(class Class, cause string) { o.class, o.cause = class, string(class)+": "+cause }

@@ -33,7 +33,7 @@ func createRaw(p *plan, start time.Time) (*rawFile, error) {
 
 func (f *rawFile) write(o *outcome) {
 	result := vegeta.Result{
-		Attack: f.plan.RawName, Seq: o.id - f.firstID, Code: uint16(o.status), Timestamp: f.start.Add(o.due), Latency: o.ended - o.due,
+		Attack: f.plan.RawName, Seq: (o.id - f.firstID) / uint64(f.plan.Share.drivers()), Code: uint16(o.status), Timestamp: f.start.Add(o.due), Latency: o.ended - o.due,
 		BytesOut: uint64(len(o.target.Body)), BytesIn: uint64(o.bytesIn), Method: o.target.Method, URL: o.target.Name,
 	}
 	if o.class != OK {

@@ -95,6 +95,11 @@ func (r *recorder) record(o *outcome) {
 	} else if o.proved {
 		r.result.Overhead.Record(o.ended - o.sent - o.held)
 	}
+	if o.class == OK && r.plan.Dated {
+		if r.result.Staleness.Record(o.staleness); o.staleness > 0 {
+			r.result.Stale++
+		}
+	}
 	if r.raw != nil {
 		r.raw.write(o)
 	}
@@ -155,7 +160,14 @@ func (r *recorder) addToTimeline(o *outcome) {
 		return
 	}
 	r.slice.OK++
+	r.slice.Staleness += o.staleness
 	r.sliceLatency.Record(o.ended - o.due)
+	if r.plan.Share.Of > 1 {
+		if r.slice.Latency == nil {
+			r.slice.Latency = histogram.Coarse()
+		}
+		r.slice.Latency.Record(o.ended - o.due)
+	}
 }
 
 func (r *recorder) closeSlicesBefore(at time.Duration) {

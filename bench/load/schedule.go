@@ -29,7 +29,8 @@ var _ vegeta.Pacer = (*schedule)(nil)
 func newSchedule(spec Spec) *schedule {
 	s := &schedule{spec: spec, random: rand.New(rand.NewPCG(spec.Seed, 0))}
 	if spec.Level.Rate > 0 {
-		s.advance(s.gap() / math.Phi) // a fraction that keeps even arrivals off the window's edges, so that their count is exact
+		// The fraction keeps even arrivals off the window's edges, so that their count is exact. Several drivers take turns.
+		s.advance(s.gap() * (float64(spec.Share.Index) + 1/math.Phi) / float64(spec.Share.drivers()))
 	}
 	return s
 }

@@ -45,7 +45,7 @@ func (e *vegetaEngine) run(start time.Time, schedule *schedule, recorder *record
 			e.free <- time.Since(start)
 		}
 	}()
-	attacker := vegeta.NewAttacker(vegeta.Client(e.client), vegeta.MaxBody(int64(message.DefaultLimits.Body)))
+	attacker := vegeta.NewAttacker(vegeta.Client(e.client), vegeta.MaxBody(int64(message.WidestLimits.Body)))
 	for result := range attacker.Attack(e.nextTarget, e, 0, "") {
 		e.finish(result)
 	}

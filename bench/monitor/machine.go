@@ -5,7 +5,22 @@ import (
 	"slices"
 
 	"github.com/shirou/gopsutil/v3/cpu"
+	"github.com/shirou/gopsutil/v3/mem"
 )
+
+// MachineUsage covers everything on a machine over a window.
+type MachineUsage struct {
+	// Steal and Busy are shares of the watched CPUs' time.
+	Steal, Busy float64
+	MemoryUsed  uint64
+}
+
+func memoryUsed() uint64 {
+	if memory, err := mem.VirtualMemory(); err == nil {
+		return memory.Used
+	}
+	return 0
+}
 
 // MachineTimes is the running totals of some CPUs, in seconds.
 type MachineTimes struct {

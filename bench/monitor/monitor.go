@@ -4,38 +4,9 @@ package monitor
 import (
 	"context"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 )
-
-// Usage is what a group of processes used. CPU times and switches cover the window.
-type Usage struct {
-	// CPU is from nanosecond clocks. User and System, which split it, are from 10 ms ticks.
-	CPU      time.Duration `json:"cpu_ns"`
-	User     time.Duration `json:"user_ns"`
-	System   time.Duration `json:"system_ns"`
-	Switches int64         `json:"context_switches"`
-	// Idle is from before any load. Peak has the highest memory and counts from then on.
-	Idle    Sample   `json:"idle"`
-	Peak    Sample   `json:"peak"`
-	Samples []Sample `json:"samples"`
-}
-
-// Sample is one look at a group. A figure that the platform does not give is 0.
-type Sample struct {
-	// At counts from the window's start. CPU, User, System and Switches are running totals.
-	At       time.Duration `json:"at_ns"`
-	CPU      time.Duration `json:"cpu_ns"`
-	User     time.Duration `json:"user_ns"`
-	System   time.Duration `json:"system_ns"`
-	Switches int64         `json:"context_switches"`
-	RSS      int64         `json:"rss_bytes"`
-	Anon     int64         `json:"anon_bytes"`
-	Threads  int           `json:"threads"`
-	// Connections is open descriptors beyond those held when idle.
-	Connections int `json:"connections"`
-}
 
 const (
 	sampleEvery = 200 * time.Millisecond
@@ -56,6 +27,7 @@ type Watch struct {
 	began          time.Time
 	window         Window
 	first, last    edge
+	memoryUsed     uint64
 	sampler, edges sync.WaitGroup
 	stopSampling   context.CancelFunc
 }
@@ -97,13 +69,14 @@ func (w *Watch) Measure(ctx context.Context, window Window, cpus []int, atEdge f
 		atEdge()
 		w.first = readEdge(ctx, window.From, w.groups, cpus)
 		w.last = readEdge(ctx, window.Until, w.groups, cpus)
+		w.memoryUsed = memoryUsed()
 		atEdge()
 	})
 }
 
 // Finish waits for the window to end, unless Measure's context has. It gives each group's Usage,
-// and the share of the window that the hypervisor took from the CPUs.
-func (w *Watch) Finish() (usages []Usage, steal float64) {
+// and the whole machine's.
+func (w *Watch) Finish() ([]Usage, MachineUsage) {
 	w.edges.Wait()
 	w.stopSampling()
 	w.sampler.Wait()
@@ -119,7 +92,7 @@ func (w *Watch) Finish() (usages []Usage, steal float64) {
 		u.CPU = time.Duration(float64(w.last.cpu[i]-w.first.cpu[i]) * float64(length) / float64(passed))
 		u.summarise(length)
 	}
-	return w.usages, w.last.machine.StealSince(w.first.machine)
+	return w.usages, MachineUsage{w.last.machine.StealSince(w.first.machine), w.last.machine.BusySince(w.first.machine), w.memoryUsed}
 }
 
 // edge is the readings at one end of the window.
@@ -145,42 +118,5 @@ func SleepUntil(ctx context.Context, at time.Time) bool {
 		return false
 	case <-time.After(time.Until(at)):
 		return true
-	}
-}
-
-func (u *Usage) summarise(window time.Duration) {
-	if len(u.Samples) == 0 {
-		return
-	}
-	held := u.Samples[0].Connections
-	for i := range u.Samples {
-		s := &u.Samples[i]
-		s.Connections = max(s.Connections-held, 0)
-		u.Peak.RSS, u.Peak.Anon = max(u.Peak.RSS, s.RSS), max(u.Peak.Anon, s.Anon)
-		u.Peak.Threads, u.Peak.Connections = max(u.Peak.Threads, s.Threads), max(u.Peak.Connections, s.Connections)
-	}
-	from, until := u.totalsAt(0), u.totalsAt(window)
-	u.Idle, u.User, u.System, u.Switches = u.Samples[0], until.User-from.User, until.System-from.System, until.Switches-from.Switches
-}
-
-// totalsAt interpolates the running totals. At the window's end it carries on the rate from before,
-// as the next sample is from after the load has stopped.
-func (u *Usage) totalsAt(at time.Duration) Sample {
-	next := slices.IndexFunc(u.Samples, func(s Sample) bool { return s.At >= at })
-	switch {
-	case next < 0:
-		return u.Samples[len(u.Samples)-1]
-	case next == 0:
-		return u.Samples[0]
-	}
-	before, after := u.Samples[next-1], u.Samples[next]
-	if at > 0 && next > 1 && before.At > at/2 {
-		after = u.Samples[next-2]
-	}
-	part := float64(at-before.At) / float64(after.At-before.At)
-	return Sample{
-		User:     before.User + time.Duration(part*float64(after.User-before.User)),
-		System:   before.System + time.Duration(part*float64(after.System-before.System)),
-		Switches: before.Switches + int64(part*float64(after.Switches-before.Switches)),
 	}
 }

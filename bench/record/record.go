@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"gatebench/bench/load"
@@ -26,6 +27,9 @@ type Run struct {
 	Started  time.Time `json:"started"`
 	Version  string    `json:"gatebench"`
 	Machine  Machine   `json:"machine"`
+	// Fleet has every host of a fleet. Machine is then the first, and ID names the run's workflows.
+	Fleet []Machine `json:"fleet,omitempty"`
+	ID    string    `json:"id,omitempty"`
 	// Workload describes the backends, requests and load in words.
 	Workload []string `json:"workload"`
 	// Gateways and Variants are in the scenario's order.
@@ -45,6 +49,7 @@ type Run struct {
 
 // Machine is where a run took place.
 type Machine struct {
+	Name   string `json:"name,omitempty"`
 	OS     string `json:"os"`
 	Arch   string `json:"arch"`
 	Kernel string `json:"kernel"`
@@ -117,6 +122,34 @@ type Trial struct {
 	// Runtime is the change over the window in a built-in gateway's totals.
 	Runtime *gateways.Runtime `json:"runtime,omitempty"`
 	Steal   float64           `json:"steal"`
+	// Busy and MemoryUsed cover everything on the machine.
+	Busy       float64 `json:"busy,omitempty"`
+	MemoryUsed uint64  `json:"memory_used_bytes,omitempty"`
+	// StoreCPU is of the servers that the rig started for the gateway.
+	StoreCPU time.Duration `json:"store_cpu_ns,omitempty"`
+	// Startup is how long the gateway took to become ready.
+	Startup time.Duration `json:"startup_ns,omitempty"`
+	// ClockOffset is how far a fleet host's clock is ahead of Temporal's, to within a task's time on the way.
+	ClockOffset time.Duration `json:"clock_offset_ns,omitempty"`
+	// Hosts has each one's share, in a fleet.
+	Hosts []Host `json:"hosts,omitempty"`
+}
+
+// Host is as much of one host's share of a trial as a verdict on it needs.
+type Host struct {
+	Name  string `json:"name"`
+	Share *Trial `json:"share"`
+}
+
+// NewHost leaves out the latencies, which only the whole trial needs.
+func NewHost(name string, share *Trial) Host {
+	own, l := *share, share.Load
+	own.Load = load.Result{Tally: load.Tally{Scheduled: l.Scheduled, OK: l.OK, Failed: l.Failed, Completed: l.Completed}, Causes: l.Causes, Lag: l.Lag}
+	own.Runtime, own.Replicas = nil, slices.Clone(share.Replicas)
+	for i := range own.Replicas {
+		own.Replicas[i].Samples = nil
+	}
+	return Host{name, &own}
 }
 
 // Subject is what a report needs to know of a gateway.
@@ -134,8 +167,9 @@ type Subject struct {
 	Loops    int           `json:"loops,omitempty"`
 	Gather   time.Duration `json:"gather_ns,omitempty"`
 	// BackendLimit and Breaker are the guards that may refuse requests.
-	BackendLimit int  `json:"backend_limit,omitempty"`
-	Breaker      bool `json:"breaker,omitempty"`
+	BackendLimit int      `json:"backend_limit,omitempty"`
+	Breaker      bool     `json:"breaker,omitempty"`
+	Stages       []string `json:"stages,omitempty"`
 	// Front is how the driver reached it, if not by plain HTTP/1.1.
 	Front string `json:"front,omitempty"`
 }
@@ -152,6 +186,8 @@ type Setup struct {
 	// GatewayCPUs is how many the gateway could use, over all replicas; 0 if that is not known.
 	GatewayCPUs int `json:"gateway_cpus"`
 	RigCPUs     int `json:"rig_cpus"`
+	// Drivers counts their processes, in a fleet.
+	Drivers int `json:"drivers,omitempty"`
 	// SharedWithRig and ReplicasShare say who had to share CPUs.
 	SharedWithRig bool    `json:"shared_with_rig,omitempty"`
 	ReplicasShare bool    `json:"replicas_share,omitempty"`

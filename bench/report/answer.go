@@ -1,9 +1,7 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -35,8 +33,15 @@ func (r *Report) answer() (sentences []string) {
 	case s.Run.Search:
 		sentences = append(sentences, capacityWinner(s.Capacities))
 		sentences = append(sentences, capacityLimits(s.Capacities)...)
+	case len(r.listed) == 0:
+	case len(having(r.listed, analysis.SourceReads)) > 0 && len(r.listed[0].Setup.Events) > 0:
+		sentences = append(sentences, sourceSentences(having(r.listed, analysis.SourceReads))...)
+	case len(having(r.listed, analysis.Limited)) > 0:
+		sentences = append(sentences, limitSentences(having(r.listed, analysis.Limited))...)
 	case len(r.listed[0].Setup.Events) > 0:
 		sentences = append(sentences, r.eventOutcomes()...)
+	case r.comparedStages() != nil:
+		sentences = slices.Concat(sentences, stageSentences(r.comparedStages()), limits(r.listed))
 	default:
 		sentences = append(append(sentences, headline(r.listed)...), limits(r.listed)...)
 	}
@@ -191,80 +196,6 @@ func sweepWinners(variants [][]*analysis.Point) (sentences []string) {
 		winners[i] = fmt.Sprintf("%s in %d", winner, wins[winner])
 	}
 	return []string{fmt.Sprintf("Best of the %d variants: %s.", len(variants), strings.Join(winners, "; ")), sentences[0], sentences[len(sentences)-1]}
-}
-
-func capacityRate(c analysis.Capacity) string {
-	switch {
-	case c.Best == nil:
-		return "no rate"
-	case c.AtLeast():
-		return "at least " + c.Best.Level.String()
-	}
-	return c.Best.Level.String()
-}
-
-func capacityWinner(capacities []analysis.Capacity) string {
-	ranked := slices.DeleteFunc(slices.Clone(capacities), func(c analysis.Capacity) bool { return c.Best == nil })
-	slices.SortStableFunc(ranked, func(a, b analysis.Capacity) int { return cmp.Compare(b.Best.Level.Rate, a.Best.Level.Rate) })
-	switch {
-	case len(ranked) == 0:
-		return "No gateway held any rate within the SLO."
-	case len(ranked) == 1:
-		return fmt.Sprintf("Within the SLO, the capacity of %s is %s.", ranked[0].Gateway, capacityRate(ranked[0]))
-	case slices.ContainsFunc(ranked[1:], analysis.Capacity.AtLeast):
-		return "There is no winner on capacity: the rig gave out before some of the gateways did."
-	case ranked[0].Best.Level.Rate <= analysis.SearchPrecision*ranked[1].Best.Level.Rate:
-		return fmt.Sprintf("%s and %s tied for the highest capacity, within the search's 5%%.", ranked[0].Gateway, ranked[1].Gateway)
-	}
-	return fmt.Sprintf("%s had the highest capacity, %s: %.2f× that of %s.", ranked[0].Gateway, capacityRate(ranked[0]), ranked[0].Best.Level.Rate/ranked[1].Best.Level.Rate, ranked[1].Gateway)
-}
-
-func capacityLimits(capacities []analysis.Capacity) (sentences []string) {
-	for _, c := range capacities {
-		sentence := c.Gateway + " held " + capacityRate(c)
-		if ceiling := c.Ceiling(); !math.IsNaN(ceiling) {
-			sentence += fmt.Sprintf("; its CPU per request suggests a ceiling near %s/s, which is an estimate", roughly(ceiling))
-		} else if c.Reason != "" {
-			sentence += " (" + c.Reason + ")"
-		}
-		sentences = append(sentences, sentence+".")
-	}
-	return sentences
-}
-
-func (r *Report) sweptCapacities() (sentences []string) {
-	for _, params := range r.summary.Run.Variants[:min(len(r.summary.Run.Variants), maxSweepSentences)] {
-		own := slices.DeleteFunc(slices.Clone(r.summary.Capacities), func(c analysis.Capacity) bool { return !slices.Equal(c.Params, params) })
-		if len(own) > 0 {
-			sentences = append(sentences, fmt.Sprintf("With %v: %s", params, capacityWinner(own)))
-		}
-	}
-	return sentences
-}
-
-func (r *Report) eventOutcomes() (sentences []string) {
-	levels := analysis.GroupBy(r.listed, analysis.ByLevel)
-	points := levels[len(levels)-1]
-	for i, event := range points[0].Setup.Events {
-		sentences = append(sentences, fmt.Sprintf("At %v, with %s from %v:", points[0].Level, event.What, event.At))
-		for _, p := range points {
-			if impact := p.Impacts(r.summary.Run.SLO)[i]; impact.Failed.Exists() {
-				sentences = append(sentences, fmt.Sprintf("%s failed %s of its requests, had a p99 of up to %s ms, and %s.", p.Gateway, whole(impact.Failed.Median), number(impact.WorstP99.Median), recovery(impact)))
-			}
-		}
-	}
-	return sentences
-}
-
-func recovery(impact analysis.Impact) string {
-	switch seconds := impact.Recovery.Median; {
-	case math.IsInf(seconds, 1):
-		return "did not recover in the window"
-	case seconds == 0:
-		return "needed no time to recover"
-	default:
-		return "recovered in " + number(seconds) + " s"
-	}
 }
 
 // caveats are what a reader could otherwise take for an effect of the models.

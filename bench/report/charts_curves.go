@@ -15,8 +15,14 @@ import (
 
 // charts are those that have something to show. A new chart is one more entry here, or in view.curves.
 func (r *Report) charts() (charts []*chart) {
-	for _, v := range r.views() {
-		charts = append(charts, v.curves(r.styles)...)
+	if r.comparedStages() != nil {
+		charts = r.stageCharts()
+	}
+	// Beside those, curves of a single load would say nothing new.
+	if charts == nil || len(analysis.GroupBy(r.listed, analysis.ByLevel)) > 1 {
+		for _, v := range r.views() {
+			charts = append(charts, v.curves(r.styles)...)
+		}
 	}
 	charts = append(charts, r.sweptCapacity(), r.winnerMap())
 	if focus := r.focus(); len(focus) > 0 {

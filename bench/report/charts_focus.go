@@ -56,22 +56,25 @@ func (r *Report) percentiles(points []*analysis.Point) *chart {
 	return c
 }
 
-// overTime shows each gateway's first round.
-func (r *Report) overTime(points []*analysis.Point) (charts []*chart) {
-	events := points[0].Setup.Events
-	add := func(name, title string, y axis, dots func(*record.Trial) []dot) *chart {
-		c := &chart{Name: name + "-over-time", Title: title + at(points), x: axis{label: "seconds from the start of the window"}, y: y}
-		for _, p := range points {
-			own := slices.DeleteFunc(dots(p.Trials[0]), func(d dot) bool { return d.x < -points[0].Setup.Window.Seconds()/2 || d.x > p.Setup.Window.Seconds() })
-			c.lines = append(c.lines, line{label: legendLabel([]*analysis.Point{p}), style: r.styles[p.Gateway], dots: own})
-		}
-		for _, event := range events {
-			c.bands = append(c.bands, [2]float64{event.At.Seconds(), cmp.Or(event.Until, event.At).Seconds()})
-		}
-		charts = append(charts, c)
-		return c
+// timeChart shows each gateway's first round.
+func (r *Report) timeChart(points []*analysis.Point, name, title string, y axis, dots func(*record.Trial) []dot) *chart {
+	c := &chart{Name: name + "-over-time", Title: title + at(points), x: axis{label: "seconds from the start of the window"}, y: y}
+	for _, p := range points {
+		own := slices.DeleteFunc(dots(p.Trials[0]), func(d dot) bool { return d.x < -points[0].Setup.Window.Seconds()/2 || d.x > p.Setup.Window.Seconds() })
+		c.lines = append(c.lines, line{label: legendLabel([]*analysis.Point{p}), style: r.styles[p.Gateway], dots: own})
 	}
-	if len(events) > 0 {
+	for _, event := range points[0].Setup.Events {
+		c.bands = append(c.bands, [2]float64{event.At.Seconds(), cmp.Or(event.Until, event.At).Seconds()})
+	}
+	return c
+}
+
+func (r *Report) overTime(points []*analysis.Point) (charts []*chart) {
+	add := func(name, title string, y axis, dots func(*record.Trial) []dot) *chart {
+		charts = append(charts, r.timeChart(points, name, title, y, dots))
+		return charts[len(charts)-1]
+	}
+	if charts = r.sourceCharts(points); len(points[0].Setup.Events) > 0 {
 		add("goodput", "Goodput", axis{label: "ok replies/s", fromZero: true}, perSlice(func(s load.Slice) float64 { return float64(s.OK) / s.Length.Seconds() }))
 		add("errors", "Failures", axis{label: "failed requests/s", fromZero: true}, perSlice(func(s load.Slice) float64 { return float64(s.Failed) / s.Length.Seconds() }))
 		add("latency", "p99 latency of successes", axis{label: "ms from the scheduled send", fromZero: true, mayBeLog: true}, perSlice(func(s load.Slice) float64 {

@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"gatebench/bench/analysis"
+	"gatebench/bench/record"
 )
 
 var (
@@ -64,7 +65,7 @@ func (r *Report) failures() (failures []failure) {
 func (r *Report) about() []string {
 	run, m := r.summary.Run, r.summary.Run.Machine
 	lines := append(slices.Clone(run.Workload), "SLO: "+describeGoal(run.SLO))
-	machine := fmt.Sprintf("Machine: %s, %d CPUs, %s; %s/%s %s", m.CPU, m.CPUs, humanize.IBytes(m.Memory), m.OS, m.Arch, m.Kernel)
+	machine := "Machine: " + describeMachine(m)
 	var runtimes []string
 	for i, points := range analysis.GroupBy(r.summary.Points, analysis.ByGateway) {
 		if i == 0 {
@@ -79,10 +80,17 @@ func (r *Report) about() []string {
 		versions += ", " + program + " " + m.Programs[program]
 	}
 	lines = append(lines, machine, versions)
+	for _, host := range run.Fleet {
+		lines = append(lines, "Host "+host.Name+": "+describeMachine(host))
+	}
 	if runtimes != nil {
 		lines = append(lines, "GOMAXPROCS and GOGC: "+strings.Join(runtimes, "; "))
 	}
 	return slices.Concat(lines, []string{"Started: " + run.Started.Format("2006-01-02 15:04 MST")}, run.Notes)
+}
+
+func describeMachine(m record.Machine) string {
+	return fmt.Sprintf("%s, %d CPUs, %s; %s/%s %s", m.CPU, m.CPUs, humanize.IBytes(m.Memory), m.OS, m.Arch, m.Kernel)
 }
 
 func (d document) html() ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -25,14 +26,16 @@ func (r *Report) csv() ([]byte, error) {
 	for _, m := range analysis.Metrics {
 		header = append(header, m.Key)
 	}
-	rows := [][]string{append(header, "latency_max_ms")}
+	// New columns go at the end, for scripts that count them.
+	afterMax := len(header) - len(analysis.Metrics) + slices.Index(analysis.Metrics, analysis.MockLate) + 1
+	rows := [][]string{slices.Insert(header, afterMax, "latency_max_ms")}
 	for _, p := range r.listed {
 		rate, users := value(p.Level.Rate).text(), ""
 		if p.Level.Users > 0 {
 			rate, users = "", strconv.Itoa(p.Level.Users)
 		}
 		row := []string{
-			inert(p.Gateway), inert(p.Params.String()), setup(p.Subject, true), rate, users, strconv.Itoa(len(p.Trials)), string(p.Verdict), inert(p.Reason),
+			inert(p.Gateway), inert(p.Params.String()), inert(setup(p.Subject, true)), rate, users, strconv.Itoa(len(p.Trials)), string(p.Verdict), inert(p.Reason),
 			fmt.Sprint(p.Tally.Scheduled), fmt.Sprint(p.Tally.OK),
 		}
 		for _, class := range failureClasses {
@@ -41,7 +44,7 @@ func (r *Report) csv() ([]byte, error) {
 		for _, m := range analysis.Metrics {
 			row = append(row, value(p.Of(m).Median).text())
 		}
-		rows = append(rows, append(row, value(longest(p.Tally.Latency)).text()))
+		rows = append(rows, slices.Insert(row, afterMax, value(longest(p.Tally.Latency)).text()))
 	}
 	var out bytes.Buffer
 	err := csv.NewWriter(&out).WriteAll(rows)

@@ -54,6 +54,8 @@ func percent(share float64) string {
 	switch {
 	case math.IsNaN(share):
 		return missing
+	case share >= 0.995 && share < 1:
+		return fmt.Sprintf("%.2f%%", math.Floor(1e4*share)/100) // never rounded up to all
 	case share != 0 && math.Abs(share) < 0.0995:
 		return fmt.Sprintf("%.2g%%", 100*share)
 	}
@@ -94,6 +96,7 @@ func setup(s record.Subject, withPool bool) string {
 	add(withPool && s.Loops > 0, english.Plural(s.Loops, "loop", ""))
 	add(withPool && s.BackendLimit > 0, fmt.Sprint("limit ", s.BackendLimit))
 	add(withPool && s.Gather > 0, fmt.Sprint("gather ", s.Gather))
+	add(s.Stages != nil, strings.Join(s.Stages, ", "))
 	add(s.Breaker, "breaker")
 	add(s.Flow == gateways.FlowProxy, "proxy")
 	add(s.Upstream == gateways.HTTP1, "HTTP/1.1")

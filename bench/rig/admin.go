@@ -21,6 +21,7 @@ func (r *replica) fetch(ctx context.Context, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set("Authorization", "Bearer "+r.token)
 	response, err := adminClient.Do(request)
 	if err != nil {
 		return nil, err
@@ -48,6 +49,9 @@ func (r *runtimeReader) read(ctx context.Context) {
 		defer close(reading)
 		ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
 		defer cancel()
+		if len(r.replicas) == 0 {
+			return
+		}
 		var sum gateways.Runtime
 		for _, replica := range r.replicas {
 			var own gateways.Runtime
@@ -57,9 +61,7 @@ func (r *runtimeReader) read(ctx context.Context) {
 			if text, err := replica.fetch(ctx, gateways.RuntimePath); err != nil || json.Unmarshal(text, &own) != nil {
 				return
 			}
-			own.Collections += sum.Collections
-			own.Allocations += sum.Allocations
-			own.AllocatedBytes += sum.AllocatedBytes
+			own.Add(sum)
 			sum = own
 		}
 		reading <- &sum
@@ -72,31 +74,31 @@ func (r *runtimeReader) change() *gateways.Runtime {
 	if before == nil || after == nil {
 		return nil
 	}
-	after.Collections -= before.Collections
-	after.Allocations -= before.Allocations
-	after.AllocatedBytes -= before.AllocatedBytes
+	after.Subtract(*before)
 	return after
 }
 
+const cpuProfile, heapProfile = ".cpu.pprof", ".heap.pprof"
+
 // profile saves the first replica's CPU profile over the window, and its heap halfway through.
-func (a *attempt) profile(ctx context.Context, window monitor.Window) <-chan error {
+func (p *Part) profile(window monitor.Window) <-chan error {
 	done := make(chan error, 1)
-	if a.ProfileStem == "" {
+	if !p.profiles() {
 		close(done)
 		return done
 	}
 	save := func(at time.Time, path, ending string) error {
-		monitor.SleepUntil(ctx, at)
-		profile, err := a.replicas[0].fetch(ctx, path)
+		monitor.SleepUntil(p.ctx, at)
+		profile, err := p.replicas[0].fetch(p.ctx, path)
 		if err != nil {
 			return failure{reason: "no profile: " + err.Error()}
 		}
-		return os.WriteFile(a.ProfileStem+ending, profile, 0o666)
+		return os.WriteFile(p.FileStem+ending, profile, 0o666)
 	}
 	go func() {
 		heap := make(chan error, 1)
-		go func() { heap <- save(window.From.Add(a.Window/2), "/debug/pprof/heap?gc=1", ".heap.pprof") }()
-		err := save(window.From, fmt.Sprint("/debug/pprof/profile?seconds=", max(1, int(a.Window.Seconds()))), ".cpu.pprof")
+		go func() { heap <- save(window.From.Add(p.Window/2), "/debug/pprof/heap?gc=1", heapProfile) }()
+		err := save(window.From, fmt.Sprint("/debug/pprof/profile?seconds=", max(1, int(p.Window.Seconds()))), cpuProfile)
 		done <- errors.Join(err, <-heap)
 	}()
 	return done

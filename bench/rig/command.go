@@ -2,7 +2,6 @@ package rig
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"maps"
 	"os"
@@ -16,38 +15,39 @@ import (
 	"gatebench/bench/scenario"
 	"gatebench/gateways"
 	"gatebench/gateways/external"
+	"gatebench/gateways/stages"
+	"gatebench/internal/certificate"
+	"gatebench/internal/config"
+	"gatebench/internal/programs"
 )
 
 // commandGrace is long enough for docker run to pass SIGTERM on. Our own gateways have nothing to save.
 const commandGrace = 5 * time.Second
 
-func (a *attempt) startReplica(ctx context.Context, r *replica, cpus []int) error {
-	addresses, err := freeAddresses(2)
+func (p *Part) startReplica(r *replica, fitted stages.List, cpus []int) error {
+	addresses, err := freeAddresses(p.rig.address, 2)
 	if err != nil {
 		return err
 	}
-	if r.dir, err = os.MkdirTemp(a.rig.scratch, "gateway-"); err != nil {
-		return err
-	}
-	if err := os.Chmod(r.dir, 0o711); err != nil {
+	if r.dir, err = p.rig.TempDir(); err != nil {
 		return err
 	}
 	r.listen, r.origin = addresses[0], "http://"+addresses[0].String()
-	values := a.gatewayValues(r, len(cpus))
-	o := order{CPUs: cpus, Dir: a.gateway.Dir}
-	switch a.gateway.Kind {
+	values := p.gatewayValues(r, len(cpus))
+	o := order{CPUs: cpus, Dir: p.gateway.Dir}
+	switch p.gateway.Kind {
 	case scenario.BuiltIn:
 		r.admin = addresses[1].String()
-		err = a.orderBuiltIn(&o, r)
+		err = p.orderBuiltIn(&o, r, p.forReplica(fitted, r))
 	case scenario.Contestant:
-		err = a.orderContestant(ctx, &o, values)
+		err = p.orderContestant(&o, values)
 	default:
-		err = a.orderCommand(&o, r, values)
+		err = p.orderCommand(&o, r, values)
 	}
 	if err != nil {
 		return err
 	}
-	env, err := a.fillIn(&o, values)
+	env, err := p.fillIn(&o, values)
 	if err != nil {
 		return err
 	}
@@ -57,24 +57,24 @@ func (a *attempt) startReplica(ctx context.Context, r *replica, cpus []int) erro
 	return nil
 }
 
-func (a *attempt) route() []string { return a.backends[:len(a.Scenario.Route(a.gateway))] }
+func (p *Part) route() []string { return p.backends[:len(p.Scenario.Route(p.gateway))] }
 
-func (a *attempt) routeAddresses() (addresses []string) {
-	for _, backend := range a.route() {
+func (p *Part) routeAddresses() (addresses []string) {
+	for _, backend := range p.route() {
 		addresses = append(addresses, strings.TrimPrefix(backend, "http://"))
 	}
 	return addresses
 }
 
 // gatewayValues are what a gateway is told, in its environment, its arguments and its template.
-func (a *attempt) gatewayValues(r *replica, cpus int) scenario.Environment {
-	g := a.gateway
+func (p *Part) gatewayValues(r *replica, cpus int) scenario.Environment {
+	g := p.gateway
 	values := scenario.Environment{
 		"GATEWAY_LISTEN": r.listen.String(), "GATEWAY_PORT": strconv.Itoa(int(r.listen.Port())),
-		"GATEWAY_BACKENDS": strings.Join(a.route(), ","), "GATEWAY_CPUS": strconv.Itoa(cpus),
+		"GATEWAY_BACKENDS": strings.Join(p.route(), ","), "GATEWAY_CPUS": strconv.Itoa(cpus),
 		"GATEWAY_FLOW": g.Flow, "GATEWAY_WORK": strconv.Itoa(*g.Work), "GATEWAY_DIR": r.dir,
 	}
-	for i, address := range a.routeAddresses() {
+	for i, address := range p.routeAddresses() {
 		values["GATEWAY_BACKEND_"+strconv.Itoa(i+1)] = address
 	}
 	if g.Workers != nil {
@@ -86,9 +86,10 @@ func (a *attempt) gatewayValues(r *replica, cpus int) scenario.Environment {
 	return values
 }
 
-func (a *attempt) orderBuiltIn(o *order, r *replica) error {
-	file := gateways.File{Listen: r.listen.String(), Backends: a.route(), Config: a.gateway.Config}
-	if loops := a.record.Subject.Loops; loops > 0 {
+func (p *Part) orderBuiltIn(o *order, r *replica, own stages.List) error {
+	file := gateways.File{Listen: r.listen.String(), Backends: p.route(), Admin: r.admin, AdminToken: r.token, Config: p.gateway.Config}
+	file.Stages = own
+	if loops := p.record.Subject.Loops; loops > 0 {
 		file.Loops = &loops
 	}
 	text, err := yaml.Marshal(file)
@@ -96,62 +97,60 @@ func (a *attempt) orderBuiltIn(o *order, r *replica) error {
 		return err
 	}
 	path := filepath.Join(r.dir, "gateway.yaml")
-	o.Args = []string{"gatebench", "gateway", "--config", path, "--admin", r.admin}
+	o.Args = []string{"gatebench", "gateway", "--config", path}
 	return os.WriteFile(path, text, 0o600)
 }
 
-func (a *attempt) orderContestant(ctx context.Context, o *order, values scenario.Environment) (err error) {
-	contestant, _ := external.Find(a.gateway.Model)
-	build := filepath.Join(a.rig.scratch, contestant.Name)
-	if !a.rig.built[contestant.Name] {
-		if err := errors.Join(os.RemoveAll(build), contestant.Build(ctx, build)); err != nil {
+func (p *Part) orderContestant(o *order, values scenario.Environment) (err error) {
+	contestant, _ := external.Find(p.gateway.Model)
+	build := filepath.Join(p.rig.scratch.dir, contestant.Name)
+	if !p.rig.built[contestant.Name] {
+		if err := errors.Join(os.RemoveAll(build), contestant.Build(p.ctx, build)); err != nil {
 			return failure{reason: err.Error()}
 		}
-		a.rig.built[contestant.Name] = true
+		p.rig.built[contestant.Name] = true
 	}
-	own, err := contestant.Values(a.routeAddresses())
+	own, err := contestant.Values(p.routeAddresses())
 	if err != nil {
 		return err
 	}
 	maps.Copy(values, own)
 	values["GATEWAY_BUILD"], o.Args = build, contestant.Command
-	o.Path, err = external.LookPath(contestant.Command[0])
+	o.Path, err = programs.Find(contestant.Command[0])
 	return err
 }
 
-func (a *attempt) orderCommand(o *order, r *replica, values scenario.Environment) (err error) {
-	if o.Path, err = a.gateway.Program(); err != nil {
+func (p *Part) orderCommand(o *order, r *replica, values scenario.Environment) (err error) {
+	if o.Path, err = p.gateway.Program(); err != nil {
 		return failure{reason: err.Error()}
 	}
-	o.Args, o.Grace = a.gateway.Command, commandGrace
-	if a.gateway.TLS {
+	o.Args, o.Grace = p.gateway.Command, commandGrace
+	if p.gateway.TLS {
 		r.origin = "https://" + r.listen.String()
 		values["GATEWAY_TLS_CERT"], values["GATEWAY_TLS_KEY"] = filepath.Join(r.dir, "cert.pem"), filepath.Join(r.dir, "key.pem")
-		certificate, err := writeCertificate(values["GATEWAY_TLS_CERT"], values["GATEWAY_TLS_KEY"])
-		a.gateway.Authorities = append(a.gateway.Authorities, certificate...)
-		return err
+		r.certificate, err = certificate.Write(certificate.ForServer(r.listen.Addr().AsSlice()), values["GATEWAY_TLS_CERT"], values["GATEWAY_TLS_KEY"])
 	}
-	return nil
+	return err
 }
 
 // fillIn puts the values into the order's arguments and the gateway's template, and returns its environment.
-func (a *attempt) fillIn(o *order, values scenario.Environment) (env []string, err error) {
+func (p *Part) fillIn(o *order, values scenario.Environment) (env []string, err error) {
 	own := func(name string) (string, bool) {
 		value, found := values[name]
 		return value, found
 	}
-	for name, value := range a.gateway.Env {
-		env = append(env, name+"="+scenario.Expand(scenario.Substitute(value, own)))
+	for name, value := range p.gateway.Env {
+		env = append(env, name+"="+config.Expand(config.Substitute(value, own)))
 	}
 	for name, value := range values {
 		env = append(env, name+"="+value)
 	}
 	arguments := make([]string, len(o.Args))
 	for i, word := range o.Args {
-		arguments[i] = scenario.Expand(scenario.Substitute(word, own))
+		arguments[i] = config.Expand(config.Substitute(word, own))
 	}
-	if o.Args = arguments; a.gateway.TemplateText != "" {
-		err = os.WriteFile(values["GATEWAY_CONFIG"], []byte(scenario.Substitute(a.gateway.TemplateText, own)), 0o600)
+	if o.Args = arguments; p.gateway.TemplateText != "" {
+		err = os.WriteFile(values["GATEWAY_CONFIG"], []byte(config.Substitute(p.gateway.TemplateText, own)), 0o600)
 	}
 	return env, err
 }

@@ -1,13 +1,13 @@
 package rig
 
 import (
-	"context"
 	"fmt"
-	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"gatebench/bench/monitor"
 	"gatebench/bench/scenario"
@@ -18,11 +18,12 @@ import (
 type replica struct {
 	origin string
 	// These are set if the rig started it.
-	process *process
-	listen  netip.AddrPort
-	admin   string
-	dir     string
-	killed  atomic.Bool
+	process      *process
+	listen       netip.AddrPort
+	admin, token string
+	certificate  []byte
+	dir          string
+	killed       atomic.Bool
 }
 
 func (r *replica) stop() {
@@ -40,66 +41,72 @@ func (r *replica) kill() {
 	}
 }
 
+func (r *replica) node(mocks int) Node { return Node{r.origin, r.admin, mocks, r.certificate} }
+
 // startGateway returns once every replica is ready. If one dies, then or later, it aborts the attempt.
-func (a *attempt) startGateway(ctx context.Context, abort context.CancelCauseFunc) error {
-	switch {
-	case a.Subject == nil:
-		a.replicas = []*replica{{origin: a.backends[0]}}
-		return nil
-	case a.gateway.Kind == scenario.Running:
-		location, _, err := config.ParseURL(scenario.Expand(a.gateway.URL))
-		if err != nil {
-			return err
-		}
-		a.replicas = []*replica{{origin: location.Scheme + "://" + location.Host}}
+func (p *Part) startGateway(step Step) (nodes []Node, err error) {
+	mocks := slices.Index(p.cast.Gateways, p.rig.name) % max(len(step.Backends), 1)
+	if len(step.Backends) > 0 {
+		p.backends = step.Backends[mocks]
 	}
-	for i := len(a.replicas); i < a.gateway.Copies(); i++ {
-		r := new(replica)
-		a.replicas = append(a.replicas, r)
-		if err := a.startReplica(ctx, r, a.placement.slot(i)); err != nil {
-			return err
+	if p.gateway.Kind == scenario.Running {
+		location, _, err := config.ParseURL(config.Expand(p.gateway.URL))
+		if err != nil {
+			return nil, err
+		}
+		r := &replica{origin: location.Scheme + "://" + location.Host}
+		return []Node{r.node(mocks)}, p.awaitReady(r)
+	}
+	fitted, err := p.fitStages()
+	if err != nil {
+		return nil, err
+	}
+	for i := range p.gateway.Copies() {
+		r, began := &replica{token: p.Scenario.Token}, time.Now()
+		p.replicas = append(p.replicas, r)
+		p.atEnd(r.stop)
+		if err := p.startReplica(r, fitted, p.placement.slot(i)); err != nil {
+			return nil, err
 		}
 		go func() {
 			if <-r.process.ended; !r.killed.Load() {
-				abort(failure{"it died (" + r.process.how + ")", r.process})
+				p.abort(failure{"it died (" + r.process.how + ")", r.process})
 			}
 		}()
 		// One at a time, so that each has bound its port before the next is given one.
-		if err := a.awaitReady(ctx, r); err != nil {
-			return err
+		if err := p.awaitReady(r); err != nil {
+			return nil, err
 		}
+		nodes, p.record.Startup = append(nodes, r.node(mocks)), max(p.record.Startup, time.Since(began))
 	}
-	if a.gateway.Kind == scenario.Running {
-		return a.awaitReady(ctx, a.replicas[0])
-	}
-	return nil
+	return nodes, nil
 }
 
 // gatewayGroups says where to measure each replica, or records why that is not known.
-func (a *attempt) gatewayGroups() (groups []*monitor.Group) {
-	g := a.gateway
+func (p *Part) gatewayGroups() (groups []*monitor.Group) {
+	g := p.gateway
 	switch {
-	case a.Subject == nil:
+	case !p.hosts(p.cast.Gateways):
 		return nil
 	case g.PID != "" || g.Cgroup != "":
-		a.record.Setup.GatewayCPUs = 0
+		p.record.Setup.GatewayCPUs = 0
 		group, err := locate(g)
 		if err != nil {
-			a.record.Unmeasured = err.Error()
+			p.record.Unmeasured = err.Error()
 			return nil
 		}
 		return []*monitor.Group{group}
 	case g.Kind == scenario.Running:
-		a.record.Unmeasured = "it was already running, and no pid or cgroup says where"
+		p.record.Unmeasured = "it was already running, and no pid or cgroup says where"
 		return nil
 	}
-	for _, r := range a.replicas {
+	for _, r := range p.replicas {
 		group := monitor.Below(r.process.supervisor)
 		if g.Kind == scenario.BuiltIn {
 			group = monitor.Process(r.process.pid)
 		}
 		if g.Kind == scenario.Command && !group.Listens(r.listen.Port()) {
-			a.record.Unmeasured = "its listener is outside the processes that its command started, as with docker run; set pid or cgroup"
+			p.record.Unmeasured = "its listener is outside the processes that its command started, as with docker run; set pid or cgroup"
 			return nil
 		}
 		groups = append(groups, group)
@@ -107,15 +114,15 @@ func (a *attempt) gatewayGroups() (groups []*monitor.Group) {
 	return groups
 }
 
-// freeAddresses finds loopback ports that are free now.
-func freeAddresses(n int) (addresses []netip.AddrPort, err error) {
+// freeAddresses finds ports that are free now, on a host address or else on loopback.
+func freeAddresses(host string, n int) (addresses []netip.AddrPort, err error) {
 	for range n {
-		listener, err := config.Listen("0")
+		listener, err := config.ListenOn(host, "")
 		if err != nil {
 			return nil, fmt.Errorf("no free port: %w", err)
 		}
 		defer listener.Close()
-		addresses = append(addresses, listener.Addr().(*net.TCPAddr).AddrPort())
+		addresses = append(addresses, netip.MustParseAddrPort(listener.Addr().String()))
 	}
 	return addresses, nil
 }

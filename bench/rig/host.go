@@ -53,10 +53,18 @@ func (h Host) InFlightBudget() int {
 
 func (h Host) inFlightByFiles() int { return int(float64(h.OpenFiles-reserved) / filesPerRequest) }
 
-func (h Host) place(s *scenario.Scenario) (placement, error) {
+// place gives a fleet's host wholly to its roles, if they are all the gateway's or all the rig's.
+func (h Host) place(s *scenario.Scenario, name string) (placement, error) {
 	replicas := 1
 	for _, g := range s.Gateways {
 		replicas = max(replicas, g.Copies())
+	}
+	if f := s.Fleet; f != nil && s.CPUs.Gateway+s.CPUs.Rig == "" && slices.Contains(f.Gateways, name) != slices.Contains(slices.Concat(f.Mocks, f.Drivers), name) {
+		p := placement{rig: slices.Concat(h.Cores...)}
+		for cores := range slices.Chunk(h.Cores, max(1, len(h.Cores)/replicas)) {
+			p.slots = append(p.slots, slices.Concat(cores...))
+		}
+		return p, nil
 	}
 	return place(s.CPUs, h.Cores, replicas)
 }
@@ -64,25 +72,31 @@ func (h Host) place(s *scenario.Scenario) (placement, error) {
 // Check refuses a study that this machine cannot carry.
 func (h Host) Check(study *scenario.Study) error {
 	for _, variant := range study.Variants {
-		if _, err := h.place(variant.Scenario); err != nil {
-			return err
-		}
-		if err := config.First(h.checkInFlight(variant.Scenario), checkPorts(variant.Scenario), checkWhereabouts(variant.Scenario)); err != nil {
+		if err := h.CheckPart(variant.Scenario, ""); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (h Host) checkInFlight(s *scenario.Scenario) error {
+// CheckPart is Check for one host's part in a scenario.
+func (h Host) CheckPart(s *scenario.Scenario, name string) error {
+	_, err := h.place(s, name)
+	if s.Fleet != nil {
+		return config.First(err, h.checkInFlight(s, s.Fleet.Share(name)))
+	}
+	return config.First(err, h.checkInFlight(s, 1), checkPorts(s), checkWhereabouts(s))
+}
+
+func (h Host) checkInFlight(s *scenario.Scenario, share float64) error {
 	for _, g := range s.Gateways {
 		for _, level := range append(s.Load.Levels(), s.Load.CurveLevels()...) {
-			inFlight := level.Users + int(level.Rate*s.Wait(g).Seconds())
+			inFlight, connections := int(share*(float64(level.Users)+level.Rate*s.Wait(g).Seconds())), int(share*float64(s.Load.Connections))
 			if level.Users == 0 && s.Load.MaxInFlight > 0 {
 				inFlight = min(inFlight, s.Load.MaxInFlight)
 			}
-			files := int(float64(inFlight)*filesPerRequest) + max(s.Load.Connections-inFlight, 0) + reserved
-			switch clients := max(inFlight, s.Load.Connections); {
+			files := int(float64(inFlight)*filesPerRequest) + max(connections-inFlight, 0) + reserved
+			switch clients := max(inFlight, connections); {
 			case files > h.OpenFiles:
 				return fmt.Errorf("a load of %v needs about %d open files, and the limit is %d; %s, or lower the load", level, files, h.OpenFiles, fixOpenFiles)
 			case clients+reserved > h.LocalPorts*g.Copies():
@@ -129,7 +143,7 @@ func locate(g scenario.Gateway) (*monitor.Group, error) {
 		}
 		return nil, fmt.Errorf("cgroup: no process is in %s", dir)
 	}
-	text := scenario.Expand(g.PID)
+	text := config.Expand(g.PID)
 	if content, err := os.ReadFile(text); err == nil && strings.HasPrefix(text, "/") {
 		text = strings.TrimSpace(string(content))
 	}
@@ -151,8 +165,8 @@ func (h Host) Notes() (notes []string) {
 	return notes
 }
 
-// Machine describes the machine, and the programs that a study's contestants use.
-func (h Host) Machine(study *scenario.Study) record.Machine {
+// Machine describes the machine, and the programs that the contestants among some gateways use.
+func (h Host) Machine(subjects []scenario.Gateway) record.Machine {
 	m := record.Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: h.CPUs(), Go: runtime.Version(), Programs: map[string]string{}}
 	m.Kernel, _ = host.KernelVersion()
 	if cpus, _ := cpu.Info(); len(cpus) > 0 {
@@ -161,7 +175,7 @@ func (h Host) Machine(study *scenario.Study) record.Machine {
 	if memory, err := mem.VirtualMemory(); err == nil {
 		m.Memory = memory.Total
 	}
-	for _, g := range study.Gateways {
+	for _, g := range subjects {
 		if contestant, found := external.Find(g.Model); found && m.Programs[contestant.Command[0]] == "" {
 			m.Programs[contestant.Command[0]] = contestant.Version()
 		}

@@ -19,6 +19,7 @@ const (
 	SupervisorCommand = "_supervise"
 	MocksCommand      = "_mocks"
 	DriverCommand     = "_drive"
+	JanitorCommand    = "_clean"
 )
 
 // process is a supervised child.
@@ -79,6 +80,15 @@ func launch(o order, env []string, stdin, stdout *os.File) (*process, error) {
 		return nil, errors.New(p.how)
 	}
 	return p, nil
+}
+
+func (p *process) gone() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
 }
 
 // stop ends the whole tree, and returns once it has gone.

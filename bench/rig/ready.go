@@ -12,11 +12,14 @@ import (
 	"gatebench/bench/load"
 	"gatebench/bench/monitor"
 	"gatebench/bench/scenario"
+	"gatebench/gateways"
 	"gatebench/internal/config"
 )
 
 const (
 	startTimeout = 30 * time.Second
+	// loadingTimeout is for a cache, which has to copy its source.
+	loadingTimeout = 5 * time.Minute
 	// runningTimeout is for a gateway that should be up already, and only has to find the new mocks.
 	runningTimeout = 5 * time.Second
 	// A gateway that keeps answering wrongly for this long is let in, so that the trial can show what is wrong.
@@ -26,17 +29,20 @@ const (
 )
 
 // awaitReady waits for a replica's first valid reply, or for its own probe to pass.
-func (a *attempt) awaitReady(ctx context.Context, r *replica) error {
-	probe, err := a.readiness(r)
+func (p *Part) awaitReady(r *replica) error {
+	ctx := p.ctx
+	probe, err := p.readiness(r)
 	if err != nil {
 		return err
 	}
-	patience := cmp.Or(a.gateway.StartTimeout.D(), startTimeout)
-	if a.gateway.Kind == scenario.Running {
-		patience = cmp.Or(a.gateway.StartTimeout.D(), runningTimeout)
+	patience := cmp.Or(p.gateway.StartTimeout.D(), startTimeout)
+	if p.gateway.Kind == scenario.Running {
+		patience = cmp.Or(p.gateway.StartTimeout.D(), runningTimeout)
+	} else if p.gateway.Stages.Has("cache") {
+		patience = cmp.Or(p.gateway.StartTimeout.D(), loadingTimeout)
 	}
-	name := a.Gateway + a.Params.String()
-	if a.rig.stillborn[name] >= fullChances {
+	name := p.Gateway + p.Params.String()
+	if p.rig.stillborn[name] >= fullChances {
 		patience = min(patience, wrongFor)
 	}
 	began, lastCredible := time.Now(), time.Now()
@@ -46,11 +52,11 @@ func (a *attempt) awaitReady(ctx context.Context, r *replica) error {
 			lastCredible = time.Now()
 		}
 		if class == load.OK || time.Since(lastCredible) > wrongFor {
-			a.rig.stillborn[name] = 0
+			p.rig.stillborn[name] = 0
 			return nil
 		}
 		if time.Since(began) > patience {
-			a.rig.stillborn[name]++
+			p.rig.stillborn[name]++
 			return failure{fmt.Sprintf("it was not ready after %v; the last try gave %s", patience, cause), r.process}
 		}
 		if !monitor.SleepUntil(ctx, time.Now().Add(pause)) {
@@ -59,11 +65,10 @@ func (a *attempt) awaitReady(ctx context.Context, r *replica) error {
 	}
 }
 
-func (a *attempt) readiness(r *replica) (func(context.Context) (load.Class, string), error) {
-	spec := a.loadSpec()
-	spec.Endpoints = []string{r.origin}
+func (p *Part) readiness(r *replica) (func(context.Context) (load.Class, string), error) {
+	spec := p.loadSpec([]Node{r.node(0)})
 	switch {
-	case a.gateway.Ready == scenario.ReadyTCP:
+	case p.gateway.Ready == scenario.ReadyTCP:
 		location, port, err := config.ParseURL(r.origin)
 		return func(ctx context.Context) (load.Class, string) {
 			conn, err := (&net.Dialer{Timeout: spec.Timeout}).DialContext(ctx, "tcp", net.JoinHostPort(location.Hostname(), strconv.Itoa(int(port))))
@@ -73,12 +78,19 @@ func (a *attempt) readiness(r *replica) (func(context.Context) (load.Class, stri
 			_ = conn.Close()
 			return load.OK, ""
 		}, err
-	case a.gateway.Ready != "":
-		spec.Requests = []scenario.Request{{Weight: 1, Method: http.MethodGet, Path: a.gateway.Ready, Header: a.gateway.Headers.Over(nil)}}
-	case a.gateway.Kind == scenario.BuiltIn:
-		// Both flows refuse this without calling a backend, which a scenario may have made slow or faulty.
-		refusals := scenario.Expect{Status: []int{http.StatusBadRequest, http.StatusNotFound}}
+	case p.gateway.Ready != "":
+		spec.Requests = []scenario.Request{{Weight: 1, Method: http.MethodGet, Path: p.gateway.Ready, Header: p.gateway.Headers.Over(nil)}}
+	case p.gateway.Kind == scenario.BuiltIn:
+		// Every flow and stage refuses this without calling a backend, which a scenario may have made slow or faulty.
+		refusals := scenario.Expect{Status: []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}}
 		spec.Requests = []scenario.Request{{Weight: 1, Method: http.MethodConnect, Path: "/", Expect: refusals}}
+		prober, err := load.NewProber(spec)
+		return func(ctx context.Context) (load.Class, string) {
+			if _, err := r.fetch(ctx, gateways.ReadyPath); err != nil {
+				return load.Connection, err.Error()
+			}
+			return prober.Probe(ctx)
+		}, err
 	}
 	prober, err := load.NewProber(spec)
 	return prober.Probe, err

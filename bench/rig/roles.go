@@ -21,13 +21,9 @@ import (
 
 type mocksSpec struct {
 	Backends []mocks.Backend
+	Host     string
 	Seed     uint64
 	Loops    int
-}
-
-type mocksWindow struct {
-	From, Until time.Time
-	Changes     []mocks.Change
 }
 
 // ServeMocks is the main function of the mocks' process. It reports once its input ends.
@@ -38,7 +34,7 @@ func ServeMocks(in io.Reader, out io.Writer) error {
 	if err := input.Decode(&spec); err != nil {
 		return err
 	}
-	server, err := mocks.Listen(spec.Backends, spec.Seed)
+	server, err := mocks.Listen(spec.Backends, spec.Host, spec.Seed)
 	if err != nil {
 		return err
 	}
@@ -50,11 +46,11 @@ func ServeMocks(in io.Reader, out io.Writer) error {
 	go func() {
 		defer cancel()
 		for {
-			var window mocksWindow
+			var window mocks.Window
 			if input.Decode(&window) != nil {
 				return
 			}
-			server.Measure(window.From, window.Until, window.Changes)
+			server.Measure(window)
 		}
 	}()
 	if err := server.Serve(ctx, spec.Loops, 0); err != nil {
@@ -100,7 +96,7 @@ type role struct {
 	replies       *json.Decoder
 }
 
-func startRole(ctx context.Context, name, command string, cpus []int) (*role, error) {
+func (p *Part) startRole(name, command string) (*role, error) {
 	childIn, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -111,21 +107,19 @@ func startRole(ctx context.Context, name, command string, cpus []int) (*role, er
 		return nil, errors.Join(err, input.Close())
 	}
 	defer childOut.Close()
-	p, err := launch(order{Args: []string{"gatebench", command}, CPUs: cpus}, nil, childIn, childOut)
+	started, err := launch(order{Args: []string{"gatebench", command}, CPUs: p.placement.rig}, nil, childIn, childOut)
 	if err != nil {
 		return nil, errors.Join(err, input.Close(), output.Close())
 	}
-	r := &role{process: p, name: name, input: input, output: output, replies: json.NewDecoder(output)}
-	context.AfterFunc(ctx, r.close)
+	r := &role{process: started, name: name, input: input, output: output, replies: json.NewDecoder(output)}
+	context.AfterFunc(p.ctx, r.close)
+	p.atEnd(r.close)
 	return r, nil
 }
 
-// lostRole is a part of the rig that died.
-type lostRole struct{ error }
-
 func (r *role) lost() error {
 	r.close()
-	return lostRole{fmt.Errorf("the %s died (%s) %s", r.name, r.how, r.process.output.last(strings.TrimSpace))}
+	return Lost(strings.TrimSpace(fmt.Sprintf("the %s died (%s) %s", r.name, r.how, r.process.output.last(strings.TrimSpace))))
 }
 
 func tell[T any](r *role, value T) error {

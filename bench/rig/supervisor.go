@@ -25,10 +25,11 @@ const (
 )
 
 type order struct {
-	Path string
-	Args []string
-	Dir  string
-	CPUs []int
+	Path  string
+	Args  []string
+	Dir   string
+	CPUs  []int
+	Owner *syscall.Credential
 	// Grace is the time between SIGTERM and SIGKILL.
 	Grace time.Duration
 }
@@ -57,6 +58,7 @@ func Supervise() error {
 
 	runtime.LockOSThread() // the child takes this thread's CPUs, and dies with it
 	child := &exec.Cmd{Path: o.Path, Args: o.Args, Dir: o.Dir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, SysProcAttr: childAttributes()}
+	child.SysProcAttr.Credential = o.Owner
 	raiseFileLimit()
 	if err := errors.Join(adoptOrphans(), pinThread(0, o.CPUs)); err != nil {
 		return report.Encode(news{Ended: err.Error()})

@@ -66,7 +66,7 @@ func (s *Scenario) checkEvent(e Event) error {
 		return errors.New("events do not go with load.search")
 	case e.Kill != "" && e.For != 0:
 		return config.Errorf("for", "a killed replica does not come back")
-	case e.Kill != "" && !slices.ContainsFunc(s.Gateways, func(g Gateway) bool { return g.Copies() > 1 }):
+	case e.Kill != "" && !slices.ContainsFunc(s.Gateways, func(g Gateway) bool { return g.Copies() > 1 || s.Fleet != nil && len(s.Fleet.Gateways) > 1 }):
 		return config.Errorf("kill", "needs a gateway with replicas: 2 or more")
 	case e.Kill != "":
 		return config.OneOf("kill", e.Kill, "replica")

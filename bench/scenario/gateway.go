@@ -2,10 +2,7 @@ package scenario
 
 import (
 	"cmp"
-	"crypto/x509"
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -50,6 +47,8 @@ type Gateway struct {
 	written gateways.Config
 	// leftOut gateways are dropped unchecked, so that their programs and variables need not be there.
 	leftOut bool
+	// derived ones follow from the scenario's stages. The programs and folders of remote ones are on other hosts.
+	derived, remote bool
 }
 
 // Kind is how a gateway comes to be running.
@@ -91,16 +90,19 @@ func (s *Scenario) resolveGateways(dir string) error {
 		if g.leftOut {
 			continue
 		}
-		g.written = g.Config
+		g.written, g.remote = g.Config, s.Fleet != nil
 		g.Flow, g.Work = cmp.Or(g.Flow, s.Flow), cmp.Or(g.Work, s.Work)
 		err := g.resolve(dir, &s.Secrets)
+		if err == nil {
+			err = s.checkStages(g.Stages)
+		}
 		switch {
 		case err != nil:
 		case len(s.Backends) == 0 && (g.Kind == BuiltIn || g.Kind == Contestant):
 			return config.Errorf("backends", "at least one is needed, as in backends: [{name: store, delay: 20ms}]")
 		case len(s.Backends) == 0 && g.Kind == Command && len(s.Load.Targets) == 0:
 			return config.Errorf("backends", "are needed, unless load.targets says what to send")
-		case s.Load.Driver == Native && (g.TLS || g.HTTP2 || strings.HasPrefix(Expand(g.URL), "https")):
+		case s.Load.Driver == Native && (g.TLS || g.HTTP2 || strings.HasPrefix(config.Expand(g.URL), "https")):
 			err = errors.New("the native driver sends plain HTTP/1.1; use load.driver: vegeta for TLS or HTTP/2")
 		}
 		if err = config.First(err, checkNewName(g.Name, &names)); err != nil {
@@ -123,7 +125,8 @@ func (g *Gateway) resolve(dir string, secrets *Secrets) error {
 		g.Kind, err = Command, g.resolveCommand(dir, secrets)
 	case builtIn:
 		g.Kind, g.Model = BuiltIn, cmp.Or(g.Model, g.Name)
-		err = g.Resolve()
+		g.trustDriver()
+		err = g.Resolve(dir)
 	default:
 		g.Kind, g.Model = Contestant, cmp.Or(g.Model, g.Name)
 		err = g.resolveContestant()
@@ -131,7 +134,7 @@ func (g *Gateway) resolve(dir string, secrets *Secrets) error {
 	if g.Ready != "" && g.Ready != ReadyTCP && g.Ready[0] != '/' {
 		err = config.First(err, config.Errorf("ready", "must be a path such as /health, or tcp"))
 	}
-	if g.PID != "" && strings.Trim(Expand(g.PID), "0123456789") != "" {
+	if g.PID != "" && strings.Trim(config.Expand(g.PID), "0123456789") != "" {
 		g.PID = config.Path(dir, g.PID)
 	}
 	return config.First(err, g.refuseStrayKeys(), g.ResolveContract(),
@@ -188,95 +191,4 @@ func (g *Gateway) refuseStrayKeys() error {
 		return errors.New("of the settings for built-in models, an outside gateway takes only flow, work, upstream and workers")
 	}
 	return config.Between("workers", *cmp.Or(g.Workers, new(1)), 1, maxClients)
-}
-
-func (g *Gateway) resolveContestant() error {
-	contestant, found := external.Find(g.Model)
-	if !found {
-		return fmt.Errorf("%w; or give it a command or a url", config.Unknown("model", g.Model, ModelNames()))
-	}
-	if err := g.ResolveContract(); err != nil {
-		return err
-	}
-	switch _, serves := contestant.Templates[g.Flow]; {
-	case !serves:
-		return config.Errorf("flow", "%s does not serve the %s flow", g.Model, g.Flow)
-	case *g.Work > 0 && !contestant.DoesWork:
-		return config.Errorf("work", "%s cannot do it", g.Model)
-	case g.Workers != nil && contestant.Workers == 0:
-		return config.Errorf("workers", "%s has no pool", g.Model)
-	case g.Workers == nil && contestant.Workers > 0:
-		g.Workers = &contestant.Workers
-	}
-	if g.Warmup == nil && contestant.Warmup > 0 {
-		g.Warmup = new(config.Duration(contestant.Warmup))
-	}
-	g.TemplateText = contestant.Template(g.Flow)
-	return contestant.Check(g.Flow)
-}
-
-const maxTemplate = 1 << 20
-
-func (g *Gateway) resolveCommand(dir string, secrets *Secrets) error {
-	if len(g.Command) == 0 {
-		return config.Errorf("command", "is empty")
-	}
-	g.Dir = config.Path(dir, g.Dir)
-	if info, err := os.Stat(g.Dir); err != nil || !info.IsDir() {
-		return config.Errorf("dir", "%s is not a folder", g.Dir)
-	}
-	if g.Template != "" {
-		g.Template = config.Path(dir, g.Template)
-		text, err := config.ReadText(g.Template, maxTemplate)
-		if err != nil {
-			return config.At("template", err)
-		}
-		g.TemplateText = string(text)
-	}
-	for i, word := range g.Command {
-		// Other variables may be meant for a shell that the command names.
-		if err := secrets.note(flagBefore(g.Command, i), word); strings.Contains(word, redacted) {
-			return config.At("command", err)
-		}
-	}
-	_, err := g.Program()
-	return config.At("command", err)
-}
-
-// flagBefore is the flag that a command's ith word may be the value of.
-func flagBefore(command []string, i int) string {
-	if i > 0 && strings.HasPrefix(command[i-1], "-") && !strings.Contains(command[i-1], "=") && !strings.HasPrefix(command[i], "-") {
-		return command[i-1]
-	}
-	return ""
-}
-
-// Program is the path of a command gateway's program.
-func (g Gateway) Program() (string, error) {
-	program := Expand(g.Command[0])
-	if program == "gatebench" {
-		return os.Executable()
-	}
-	if strings.ContainsRune(program, '/') {
-		program = config.Path(g.Dir, program)
-	}
-	return external.LookPath(program)
-}
-
-func (g *Gateway) resolveURL(dir string, secrets *Secrets) error {
-	if err := secrets.noteURL(g.URL); err != nil {
-		return config.At("url", err)
-	}
-	if _, _, err := config.ParseURL(Expand(g.URL)); err != nil {
-		return config.At("url", err)
-	}
-	if g.CA == "" {
-		return nil
-	}
-	g.CA = config.Path(dir, g.CA)
-	var err error
-	if g.Authorities, err = config.ReadText(g.CA, maxTemplate); err == nil && !x509.NewCertPool().AppendCertsFromPEM(g.Authorities) {
-		err = fmt.Errorf("%s holds no PEM certificate", g.CA)
-	}
-	return config.At("ca", err)
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"gatebench/gateways/stages"
 	"gatebench/internal/config"
 	"gatebench/internal/message"
 )
@@ -28,6 +29,23 @@ type Target struct {
 	Headers Headers `yaml:"headers,omitempty"`
 	Body    string  `yaml:"body,omitempty"`
 	Expect  Expect  `yaml:"expect,omitempty"`
+	Refused Refusal `yaml:"refused,omitempty"`
+}
+
+// Refusal replaces a target's Expect for the gateways that have a stage.
+type Refusal struct {
+	By     string `yaml:"by,omitempty"`
+	Expect `yaml:",inline"`
+}
+
+func (r Refusal) check() error {
+	switch {
+	case r.By == "" && r.Status == nil && r.Body == "":
+		return nil
+	case r.Status == nil:
+		return config.Errorf("status", "is needed, as in refused: {by: keys, status: 429}")
+	}
+	return config.First(config.OneOf("by", r.By, stages.Names()...), r.Expect.check())
 }
 
 // ShorthandKey implements config.Shorthand.
@@ -55,10 +73,11 @@ type Request struct {
 	Weight int
 	Method string
 	// Path includes the query. If it is empty, the gateway's own is used.
-	Path   string
-	Header message.Header
-	Body   []byte
-	Expect Expect
+	Path    string
+	Header  message.Header
+	Body    []byte
+	Expect  Expect
+	Refused Refusal
 	// Proved requests carry a receipt, and their replies have to prove the route.
 	Proved bool
 }
@@ -99,22 +118,23 @@ func (s *Scenario) resolveRequests(dir string) error {
 func (s *Scenario) requestsFor(t *Target, dir string, bodies *bodyFiles) (requests []Request, err error) {
 	inline := t.URL != "" || t.Method != "" || t.Body != ""
 	switch {
-	case t.Batch && len(s.Backends) > 0 && t.File == "" && !inline:
+	case t.Batch && len(s.Backends) > 0 && t.File == "" && t.Method == "" && t.Body == "":
 		requests, err = s.Batch.requests(dir, s.smallestBodyLimit())
 	case t.File != "" && !t.Batch && !inline:
 		t.File = config.Path(dir, t.File)
 		requests, err = readTargets(t.File, bodies, &s.Secrets)
 	case t.URL != "" && !t.Batch && t.File == "":
-		request := Request{Body: []byte(t.Body)}
-		err = request.aim(cmp.Or(t.Method, http.MethodGet), t.URL, &s.Secrets)
-		requests = []Request{request}
+		requests = []Request{{Method: cmp.Or(t.Method, http.MethodGet), Body: []byte(t.Body)}}
 	default:
-		err = errors.New("needs exactly one of file, url, or batch: true (which needs backends)")
+		err = errors.New("needs a file, a url, or batch: true (which needs backends, and may have a url)")
+	}
+	if err = config.First(err, config.At("headers", t.Headers.check(&s.Secrets)), config.At("url", s.Secrets.noteURL(t.URL))); err == nil {
+		requests, err = t.spread(requests)
 	}
 	for i := range requests {
 		r := &requests[i]
 		r.Name, r.Weight = cmp.Or(r.Name, t.Name), cmp.Or(r.Weight, *cmp.Or(t.Weight, new(1)))
-		r.Header = t.Headers.Over(r.Header)
+		r.Refused = t.Refused
 		if r.Expect = t.Expect; r.Expect.Status == nil && r.Expect.Body == "" {
 			r.Expect = s.Load.Expect
 		}
@@ -122,9 +142,30 @@ func (s *Scenario) requestsFor(t *Target, dir string, bodies *bodyFiles) (reques
 	return requests, config.First(err,
 		config.At("name", checkName(cmp.Or(t.Name, "unnamed"))),
 		config.Between("weight", *cmp.Or(t.Weight, new(1)), 1, maxWeight),
-		config.At("headers", t.Headers.check(&s.Secrets)),
 		config.At("expect", t.Expect.check()),
+		config.At("refused", t.Refused.check()),
 	)
+}
+
+// spread gives requests the target's URL and headers, once for each number of a range in them.
+func (t *Target) spread(templates []Request) (requests []Request, err error) {
+	copies, err := config.Spread(t.URL + "\x00" + string(t.Headers.Over(nil)))
+	if len(copies)*len(templates) > maxRequests {
+		return nil, fmt.Errorf("there are more than the limit of %d", maxRequests)
+	}
+	for _, text := range copies {
+		address, header, _ := strings.Cut(text, "\x00")
+		for _, r := range templates {
+			if r.Header = slices.Clip(r.Header); t.URL != "" {
+				if err := r.aim(r.Method, address); err != nil {
+					return nil, err
+				}
+			}
+			r.Header = overlay(message.Header(header), r.Header)
+			requests = append(requests, r)
+		}
+	}
+	return requests, err
 }
 
 func (s *Scenario) smallestBodyLimit() int {
@@ -137,27 +178,22 @@ func (s *Scenario) smallestBodyLimit() int {
 
 // Over puts these headers, expanded, in place of any with the same names in base.
 func (h Headers) Over(base message.Header) (merged message.Header) {
-	if len(h) == 0 {
+	for _, name := range slices.Sorted(maps.Keys(h)) {
+		merged = message.Add(merged, name, config.Expand(h[name]))
+	}
+	return overlay(merged, base)
+}
+
+func overlay(own, base message.Header) message.Header {
+	if len(own) == 0 {
 		return base
 	}
-	for _, name := range slices.Sorted(maps.Keys(h)) {
-		merged = message.Add(merged, name, Expand(h[name]))
-	}
-	own := merged
-	for name, value := range base.All() {
-		if own.Get(string(name)) == nil {
-			merged = message.Add(merged, name, value)
-		}
-	}
-	return merged
+	return base.Without(slices.Clip(own), func(name []byte) bool { return own.Get(string(name)) != nil })
 }
 
 // aim sets the method and path. A URL's scheme and host are dropped: every request goes to the gateway under test.
-func (r *Request) aim(method, address string, secrets *Secrets) error {
-	if err := secrets.noteURL(address); err != nil {
-		return err
-	}
-	address, _, _ = strings.Cut(Expand(address), "#")
+func (r *Request) aim(method, address string) error {
+	address, _, _ = strings.Cut(config.Expand(address), "#")
 	location, err := url.ParseRequestURI(address)
 	if !httpguts.ValidHeaderFieldName(method) || method != strings.ToUpper(method) {
 		return fmt.Errorf("%q is not a method such as GET", method)

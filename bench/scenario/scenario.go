@@ -3,6 +3,7 @@ package scenario
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"gatebench/gateways"
+	"gatebench/gateways/stages"
 	"gatebench/internal/config"
 	"gatebench/mocks"
 )
@@ -24,24 +26,29 @@ type Scenario struct {
 	// Question says what the scenario is for.
 	Question string `yaml:"question,omitempty"`
 	// Flow and Work apply to every gateway that does not set its own.
-	Flow       string          `yaml:"flow,omitempty"`
-	Work       *int            `yaml:"work,omitempty"`
-	Backends   []mocks.Backend `yaml:"backends,omitempty"`
-	Batch      Batch           `yaml:"batch,omitempty"`
-	Gateways   []Gateway       `yaml:"gateways,omitempty"`
-	Load       Load            `yaml:"load"`
-	Rounds     *int            `yaml:"rounds,omitempty"`
-	Seed       uint64          `yaml:"seed,omitempty"`
-	SLO        Goal            `yaml:"slo,omitempty"`
-	Thresholds Goal            `yaml:"thresholds,omitempty"`
-	Events     []Event         `yaml:"events,omitempty"`
-	Sweep      yaml.Node       `yaml:"sweep,omitempty"`
-	CPUs       CPUs            `yaml:"cpus,omitempty"`
+	Flow     string          `yaml:"flow,omitempty"`
+	Work     *int            `yaml:"work,omitempty"`
+	Backends []mocks.Backend `yaml:"backends,omitempty"`
+	Batch    Batch           `yaml:"batch,omitempty"`
+	Gateways []Gateway       `yaml:"gateways,omitempty"`
+	// Stages are added, one after another, to copies of the built-in gateways.
+	Stages     stages.List `yaml:"stages,omitempty"`
+	Load       Load        `yaml:"load"`
+	Rounds     *int        `yaml:"rounds,omitempty"`
+	Seed       uint64      `yaml:"seed,omitempty"`
+	SLO        Goal        `yaml:"slo,omitempty"`
+	Thresholds Goal        `yaml:"thresholds,omitempty"`
+	Events     []Event     `yaml:"events,omitempty"`
+	Sweep      yaml.Node   `yaml:"sweep,omitempty" json:"-"`
+	CPUs       CPUs        `yaml:"cpus,omitempty"`
+	Fleet      *Fleet      `yaml:"fleet,omitempty"`
 
 	// Requests are what the driver sends; Phases, what the events make of the window.
 	Requests []Request `yaml:"-"`
 	Phases   []Phase   `yaml:"-"`
 	Secrets  Secrets   `yaml:"-"`
+	// Token guards the admin listeners, and signs the webhooks, of one run.
+	Token string `yaml:"-"`
 }
 
 // Goal is a level of service. A limit that is not set is not judged.
@@ -81,6 +88,8 @@ const (
 func (s *Scenario) resolve(dir string) error {
 	s.Rounds, s.Seed, s.CPUs.Mode = cmp.Or(s.Rounds, new(6)), cmp.Or(s.Seed, 1), cmp.Or(s.CPUs.Mode, Split)
 	s.SLO.Errors = cmp.Or(s.SLO.Errors, new(config.Share(0.01)))
+	s.Token = rand.Text()
+	s.Secrets.add(s.Token)
 	contract := gateways.Config{Flow: s.Flow, Work: s.Work}
 	for _, step := range []func() error{
 		func() error { return config.At("name", checkName(s.Name)) },
@@ -90,7 +99,9 @@ func (s *Scenario) resolve(dir string) error {
 		func() error { return s.resolveBackends(dir) },
 		func() error { return config.At("load", s.Load.resolve(&s.Secrets)) },
 		func() error { return s.resolveGateways(dir) },
+		func() error { return s.addStagedGateways(dir) },
 		func() error { return s.resolveRequests(dir) },
+		func() error { return config.At("fleet", s.resolveFleet(dir)) },
 		s.checkTimeout,
 	} {
 		if err := step(); err != nil {
@@ -110,6 +121,9 @@ func (s *Scenario) resolveBackends(dir string) error {
 		backend.Name = cmp.Or(backend.Name, "backend"+strconv.Itoa(i+1))
 		if err := config.First(checkNewName(backend.Name, &names), backend.Resolve(dir)); err != nil {
 			return config.At(item("backends", i), err)
+		}
+		if backend.Source != nil && backend.Source.Subscribers != nil {
+			return config.Errorf(item("backends", i)+".source.subscribers", "are for gatebench mock; in a scenario, every cache stage gets the webhooks")
 		}
 	}
 	return nil

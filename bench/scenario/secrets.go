@@ -19,34 +19,20 @@ import (
 const redacted = "[redacted]"
 
 var (
-	variable = regexp.MustCompile(`\$\{([A-Za-z_]\w*)\}`)
 	// secretName errs towards hiding: it matches the names of headers, parameters, flags and variables.
 	secretName = regexp.MustCompile(`(?i)auth|cookie|credential|key|pass|secret|session|sig|token`)
 	userInfo   = regexp.MustCompile(`://([^/\s]+)@`)
 	parameter  = regexp.MustCompile(`([\w.-]+)=([^&\s]+)`)
 )
 
-// Substitute replaces each ${NAME} that lookup knows, and leaves the rest as they are.
-func Substitute(text string, lookup func(name string) (string, bool)) string {
-	return variable.ReplaceAllStringFunc(text, func(reference string) string {
-		if value, found := lookup(reference[2 : len(reference)-1]); found {
-			return value
-		}
-		return reference
-	})
-}
-
-// Expand replaces each ${NAME} that is set in the environment.
-func Expand(text string) string { return Substitute(text, os.LookupEnv) }
-
 // CheckVariables makes sure that text needs no variable which is not set. The rig itself sets those named GATEWAY_*.
 func CheckVariables(text string) error {
 	if strings.Contains(text, redacted) {
 		return errors.New("a credential here was not stored; put a ${VARIABLE} in place of " + redacted)
 	}
-	for _, match := range variable.FindAllStringSubmatch(text, -1) {
+	for _, match := range config.Variable.FindAllStringSubmatch(text, -1) {
 		if _, set := os.LookupEnv(match[1]); !set && !strings.HasPrefix(match[1], "GATEWAY_") {
-			return fmt.Errorf("the environment variable %s is not set", match[1])
+			return config.Unset(match[1])
 		}
 	}
 	return nil
@@ -55,24 +41,24 @@ func CheckVariables(text string) error {
 // Secrets are the values that must not reach a run folder: all that came from the environment,
 // and whatever is written in the scenario where credentials go.
 type Secrets struct {
-	values map[string]bool
+	Values map[string]bool
 }
 
 func (s *Secrets) add(value string) {
 	const shortest = 4 // hiding less would mangle every message and protect nothing
-	if s.values == nil {
-		s.values = map[string]bool{}
+	if s.Values == nil {
+		s.Values = map[string]bool{}
 	}
 	if len(value) >= shortest {
-		s.values[value] = true
+		s.Values[value] = true
 	}
 }
 
 func (s *Secrets) noteVariables(text string) {
-	for _, match := range variable.FindAllStringSubmatch(text, -1) {
+	for _, match := range config.Variable.FindAllStringSubmatch(text, -1) {
 		s.add(os.Getenv(match[1]))
 	}
-	redactEmbedded(Expand(text), func(credential string) {
+	redactEmbedded(config.Expand(text), func(credential string) {
 		_, password, _ := strings.Cut(credential, ":")
 		s.add(credential)
 		s.add(password)
@@ -81,15 +67,36 @@ func (s *Secrets) noteVariables(text string) {
 
 func (s *Secrets) note(name, value string) error {
 	if s.noteVariables(value); secretName.MatchString(name) {
-		_, credential, _ := strings.Cut(Expand(value), " ") // after a scheme such as Bearer
-		s.add(Expand(value))
+		_, credential, _ := strings.Cut(config.Expand(value), " ") // after a scheme such as Bearer
+		s.add(config.Expand(value))
 		s.add(credential)
 	}
 	return CheckVariables(value)
 }
 
+// settingName is a name that secretName matches, or does not.
+func settingName(secret bool) string {
+	if secret {
+		return "secret"
+	}
+	return ""
+}
+
+func (s *Secrets) noteSetting(value string, secret bool) error {
+	return s.note(settingName(secret), value)
+}
+
+func redactSetting(value string, secret bool) string {
+	return redact(settingName(secret && value != ""), value)
+}
+
+// standsIn reports whether a value is no credential itself: it names a variable, or is a range of made-up ones.
+func standsIn(value string) bool {
+	return config.Variable.MatchString(value) || config.Range.MatchString(value)
+}
+
 func (s *Secrets) noteURL(address string) error {
-	if location, err := url.Parse(Expand(address)); err == nil && location.User != nil {
+	if location, err := url.Parse(config.Expand(address)); err == nil && location.User != nil {
 		password, _ := location.User.Password()
 		s.add(password)
 		s.add(BasicCredentials(location.User))
@@ -108,7 +115,7 @@ func (s Secrets) Scrub(text string) string {
 	if text == "" {
 		return ""
 	}
-	for _, value := range slices.SortedFunc(maps.Keys(s.values), func(a, b string) int { return len(b) - len(a) }) {
+	for _, value := range slices.SortedFunc(maps.Keys(s.Values), func(a, b string) int { return len(b) - len(a) }) {
 		text = strings.ReplaceAll(strings.ReplaceAll(text, value, redacted), url.QueryEscape(value), redacted)
 	}
 	return text
@@ -117,7 +124,7 @@ func (s Secrets) Scrub(text string) string {
 // redactEmbedded hides credentials written inside a URL or a flag, and tells found of each.
 func redactEmbedded(text string, found func(string)) string {
 	hide := func(whole, value string) string {
-		if variable.MatchString(value) {
+		if standsIn(value) {
 			return whole
 		}
 		found(value)
@@ -135,7 +142,7 @@ func redactEmbedded(text string, found func(string)) string {
 
 // redact gives a value in the form that may be stored. References to variables stay, so that it can be run again.
 func redact(name, value string) string {
-	if secretName.MatchString(name) && !variable.MatchString(value) {
+	if secretName.MatchString(name) && !standsIn(value) {
 		return redacted
 	}
 	return redactEmbedded(value, func(string) {})
@@ -154,7 +161,7 @@ type Headers map[string]string
 
 func (h Headers) check(secrets *Secrets) error {
 	for _, name := range slices.Sorted(maps.Keys(h)) {
-		if err := config.First(secrets.note(name, h[name]), checkField(name, Expand(h[name]))); err != nil {
+		if err := config.First(secrets.note(name, h[name]), checkField(name, config.Expand(h[name]))); err != nil {
 			return config.At(name, err)
 		}
 	}

@@ -100,13 +100,13 @@ func checkSwept(key string, values *yaml.Node, others int) error {
 	seen := map[string]bool{}
 	for _, value := range values.Content {
 		seen[config.Inline(value)] = true
-		if text := config.Inline(value); redact(key, text) != text {
+		if text := config.Inline(value); redact(key[strings.LastIndex(key, ".")+1:], text) != text {
 			return fmt.Errorf("%s: swept values are shown in the report, so give credentials as ${VARIABLE}", key)
 		}
 	}
 	switch first, _, _ := strings.Cut(key, "."); {
-	case slices.Contains([]string{"name", "question", "sweep", "slo", "thresholds"}, first):
-		return fmt.Errorf("%s does not change what is measured, so it cannot be swept", key)
+	case slices.Contains([]string{"name", "question", "sweep", "slo", "thresholds", "fleet"}, first):
+		return fmt.Errorf("%s is the same for a whole run, so it cannot be swept", key)
 	case values.Kind != yaml.SequenceNode || len(values.Content) == 0:
 		return fmt.Errorf("%s needs a list of values", key)
 	case len(seen) < len(values.Content):

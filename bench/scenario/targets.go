@@ -125,7 +125,7 @@ func (p *targetsParser) comment(line string) (err error) {
 func (p *targetsParser) add(method, address string) error {
 	request := p.next
 	p.next = Request{}
-	err := config.First(request.aim(method, address, p.secrets), config.Between("weight", request.Weight, 0, maxWeight))
+	err := config.First(p.secrets.noteURL(address), request.aim(method, address), config.Between("weight", request.Weight, 0, maxWeight))
 	if request.Name != "" {
 		err = config.First(err, checkName(request.Name))
 	}
@@ -143,8 +143,8 @@ func flatten(err error) error {
 
 func (p *targetsParser) addField(name, value string) error {
 	request := &p.requests[len(p.requests)-1]
-	request.Header = message.Add(request.Header, name, Expand(value))
-	return config.First(p.secrets.note(name, value), checkField(name, Expand(value)))
+	request.Header = message.Add(request.Header, name, config.Expand(value))
+	return config.First(p.secrets.note(name, value), checkField(name, config.Expand(value)))
 }
 
 func (p *targetsParser) jsonTarget(line string) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime"
@@ -49,13 +50,14 @@ func gatebench(args []string, stdout, stderr io.Writer) int {
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
 	root.AddCommand(
 		runCommand(), reportCommand(), compareCommand(), listCommand(), initCommand(), checkCommand(), doctorCommand(),
-		gatewayCommand(), mockCommand(),
+		gatewayCommand(), mockCommand(), egressCommand(), workerCommand(),
 		&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, Run: func(c *cobra.Command, _ []string) {
 			fmt.Fprintf(c.OutOrStdout(), "gatebench %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		}},
 		part(rig.SupervisorCommand, func(io.Reader, io.Writer) error { return rig.Supervise() }),
 		part(rig.MocksCommand, rig.ServeMocks),
 		part(rig.DriverCommand, rig.Drive),
+		part(rig.JanitorCommand, rig.CleanUp),
 	)
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -87,6 +89,10 @@ func untilSignal() (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
+}
+
+func newLog(c *cobra.Command, level slog.Level) *slog.Logger {
+	return slog.New(slog.NewTextHandler(c.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 }
 
 // release is set by the Makefile.

@@ -1,81 +1,23 @@
 package main
 
 import (
-	"cmp"
+	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"gatebench/bench"
 	"gatebench/bench/record"
-	"gatebench/bench/rig"
-	"gatebench/bench/scenario"
 	"gatebench/scenarios"
 )
-
-// studyFlags are the flags that change a scenario.
-type studyFlags struct {
-	settings, gateways []string
-	url, rate          string
-	quick              bool
-}
-
-func (f *studyFlags) register(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.settings, "set", nil, "change a scenario key, as `KEY=VALUE` (repeatable)")
-	flags.StringSliceVar(&f.gateways, "gateways", nil, "run only these `gateways`: the scenario's, or any that list shows")
-	flags.StringVar(&f.url, "url", "", "benchmark the gateway that already serves this `URL`, in place of the scenario's")
-	flags.StringVar(&f.rate, "rate", "", "requests a second, in place of the scenario's load; `N`, or N,N,...")
-	flags.BoolVar(&f.quick, "quick", false, "one short round, with no claims of significance")
-}
-
-func parseSettings(texts []string) (settings []scenario.Setting, err error) {
-	for _, text := range texts {
-		key, value, found := strings.Cut(text, "=")
-		if key = strings.TrimSpace(key); !found || key == "" {
-			return nil, fmt.Errorf("--set %s: expected KEY=VALUE, as in --set load.duration=5s", text)
-		}
-		settings = append(settings, scenario.Setting{Flag: "--set " + key, Key: key, Value: value})
-	}
-	return settings, nil
-}
-
-// open reads the scenario, and makes sure that this machine can carry it.
-func (f *studyFlags) open(source string, host rig.Host) (*scenario.Study, error) {
-	options := scenario.Options{Quick: f.quick}
-	for _, name := range f.gateways {
-		options.Gateways = append(options.Gateways, strings.TrimSpace(name))
-	}
-	switch {
-	case f.url == "":
-		source = cmp.Or(source, scenarios.Default)
-	case source == "" && f.rate == "" && f.settings == nil:
-		return nil, errors.New("--url needs a load, as in --rate 500")
-	default:
-		options.Settings = []scenario.Setting{{Flag: "--url", Key: "gateways", Value: "[{url: " + asYAML(f.url) + "}]"}}
-	}
-	if f.rate != "" {
-		for _, s := range [][2]string{{"rates", "[" + f.rate + "]"}, {"curve", "[]"}, {"users", "[]"}, {"search", "false"}} {
-			options.Settings = append(options.Settings, scenario.Setting{Flag: "--rate", Key: "load." + s[0], Value: s[1]})
-		}
-	}
-	settings, err := parseSettings(f.settings)
-	if err != nil {
-		return nil, err
-	}
-	options.Settings = append(options.Settings, settings...)
-	study, err := scenario.Open(source, options)
-	if err != nil {
-		return nil, err
-	}
-	return study, host.Check(study)
-}
 
 func firstArg(args []string) string { return append(args, "")[0] }
 
@@ -96,25 +38,33 @@ The exit status is 0 when done, 1 if a threshold was missed or the run broke, an
   gatebench run --resume results/latest`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeScenario,
 		RunE: func(c *cobra.Command, args []string) error {
-			host := rig.ReadHost()
+			ctx, stop := untilSignal()
+			defer stop()
 			if resume != "" {
 				if len(args) > 0 || c.Flags().NFlag() > 1 {
 					return errors.New("--resume finishes a run as it was begun, so it takes no scenario and no other flag")
 				}
-				return resumeRun(c, resume, host)
+				return resumeRun(ctx, c, resume)
 			}
-			opened, err := study.open(firstArg(args), host)
+			opened, err := study.open(firstArg(args))
 			if err != nil {
 				return err
 			}
 			plan := bench.NewPlan(opened, profile)
-			run := bench.Describe(opened, plan, host, version())
-			run.KeepRaw, run.Profile = keepRaw, profile
-			folder, err := record.Create(out, run, opened.Stored)
+			run := bench.Describe(opened, plan, version())
+			if run.KeepRaw, run.Profile = keepRaw, profile; opened.Fleet != nil {
+				run.ID = rand.Text()
+			}
+			at, err := openVenue(ctx, opened, run.ID)
 			if err != nil {
 				return err
 			}
-			return execute(c, plan, folder, host)
+			defer at.Close()
+			folder, err := record.Create(out, at.describe(run), opened.Stored)
+			if err != nil {
+				return err
+			}
+			return execute(ctx, c, plan, folder, at)
 		},
 	}
 	flags := command.Flags()
@@ -130,7 +80,7 @@ func completeScenario(*cobra.Command, []string, string) ([]string, cobra.ShellCo
 	return scenarios.Names(), cobra.ShellCompDirectiveDefault
 }
 
-func resumeRun(c *cobra.Command, dir string, host rig.Host) error {
+func resumeRun(ctx context.Context, c *cobra.Command, dir string) error {
 	dir, err := filepath.EvalSymlinks(dir) // results/latest may move on meanwhile
 	if err != nil {
 		return err
@@ -139,37 +89,50 @@ func resumeRun(c *cobra.Command, dir string, host rig.Host) error {
 	if err != nil {
 		return err
 	}
-	study, err := new(studyFlags).open(filepath.Join(dir, record.ScenarioFile), host)
+	study, err := new(studyFlags).open(filepath.Join(dir, record.ScenarioFile))
 	if err != nil {
 		return err
 	}
-	if was, is := folder.Run.Machine, host.Machine(study); was.CPU != is.CPU || was.CPUs != is.CPUs {
-		return fmt.Errorf("the run began on %d CPUs (%s) and this process has %d (%s); their figures cannot be mixed", was.CPUs, was.CPU, is.CPUs, is.CPU)
+	at, err := openVenue(ctx, study, folder.Run.ID)
+	if err != nil {
+		return err
+	}
+	defer at.Close()
+	if was, is := folder.Run.Machine, at.machine; was.CPU != is.CPU || was.CPUs != is.CPUs {
+		return fmt.Errorf("the run began on %d CPUs (%s) and would go on with %d (%s); their figures cannot be mixed", was.CPUs, was.CPU, is.CPUs, is.CPU)
 	}
 	folder.Damaged = nil // those trials are run again
-	return execute(c, bench.NewPlan(study, folder.Run.Profile), folder, host)
+	return execute(ctx, c, bench.NewPlan(study, folder.Run.Profile), folder, at)
 }
 
 // execute reports on whatever was finished, however the run ends.
-func execute(c *cobra.Command, plan bench.Plan, folder *record.Folder, host rig.Host) error {
+func execute(ctx context.Context, c *cobra.Command, plan bench.Plan, folder *record.Folder, at *venue) error {
 	unlock, err := folder.Lock()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = unlock() }()
-	ctx, stop := untilSignal()
-	defer stop()
 	announce(c.ErrOrStderr(), folder.Run, plan)
 	progress := newProgress(c.ErrOrStderr(), plan)
-	err = bench.Run(ctx, plan, folder, host, progress)
+	err = bench.Run(ctx, plan, folder, at, progress)
 	progress.close()
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
 	if err != nil {
-		err = fmt.Errorf("%w; finish the run with: gatebench run --resume %s", err, folder.Dir)
+		err = fmt.Errorf("%w; finish the run with: gatebench run --resume %s", err, shellWord(folder.Dir))
 	}
 	return asFailure(errors.Join(publish(c.OutOrStdout(), folder, nil), err))
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_./-]+$`)
+
+// shellWord quotes a path for a command that is meant to be copied.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 func announce(out io.Writer, run record.Run, plan bench.Plan) {

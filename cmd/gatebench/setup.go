@@ -74,7 +74,7 @@ func initCommand() *cobra.Command {
 			}
 			_, err = file.Write(text)
 			if err = errors.Join(err, file.Close()); err == nil {
-				fmt.Fprintf(c.OutOrStdout(), "Wrote %s. Edit it, then: gatebench run %[1]s --quick\n", path)
+				fmt.Fprintf(c.OutOrStdout(), "Wrote %s. Edit it, then: gatebench run %[1]s --quick\n", shellWord(path))
 			}
 			return asFailure(err)
 		},
@@ -88,13 +88,17 @@ func checkCommand() *cobra.Command {
 		Example: "  gatebench check mine.yaml\n  gatebench check ingest --set rounds=10",
 		Args:    exactArgs("SCENARIO"), ValidArgsFunction: completeScenario,
 		RunE: func(c *cobra.Command, args []string) error {
-			host := rig.ReadHost()
-			study, err := flags.open(args[0], host)
+			study, err := flags.open(args[0])
 			if err != nil {
 				return err
 			}
 			plan := bench.NewPlan(study, false)
-			run := bench.Describe(study, plan, host, version())
+			run := bench.Describe(study, plan, version())
+			if host := rig.ReadHost(); study.Fleet == nil {
+				if run.Notes, err = host.Notes(), host.Check(study); err != nil {
+					return err
+				}
+			}
 			announce(c.OutOrStdout(), run, plan)
 			fmt.Fprintln(c.OutOrStdout(), strings.Join(run.Workload, "\n"))
 			return nil

@@ -27,22 +27,21 @@ func Serve(ctx context.Context, listener *net.TCPListener, settings model.Settin
 type gateway struct {
 	model.Settings
 	loop     *loop.Loop
-	clients  []evhttp.Client
+	clients  model.Clients[evhttp.Client]
 	spare    loop.Spares[exchange]
 	gatherer gatherer
 }
 
 func newGateway(l *loop.Loop, settings model.Settings) *gateway {
 	g := &gateway{Settings: settings, loop: l, gatherer: gatherer{longest: settings.Gather}}
-	for _, backend := range settings.Backends {
+	g.clients.New = func(backend *flow.Backend) evhttp.Client {
 		destination := evhttp.Destination{
 			Host: backend.Host, Port: backend.Port, Authority: backend.Authority, Limits: settings.Limits, IdleTimeout: model.PoolIdleTimeout,
 		}
 		if settings.H2C {
-			g.clients = append(g.clients, evhttp.NewH2Client(l, destination))
-		} else {
-			g.clients = append(g.clients, evhttp.NewHTTP1Client(l, destination))
+			return evhttp.NewH2Client(l, destination)
 		}
+		return evhttp.NewHTTP1Client(l, destination)
 	}
 	return g
 }
@@ -78,7 +77,7 @@ func (x *exchange) advance() {
 	case flow.Call:
 		x.calledAt = g.loop.Now()
 		g.gatherer.called()
-		g.clients[step.Backend.Index].Do(&x.Call, g.loop.Now()+g.CallTimeout, x)
+		g.clients.For(step.Backend).Do(&x.Call, g.loop.Now()+step.Backend.Timeout, x)
 	case flow.Job:
 		g.loop.Offload(step.Job, x.advance)
 	case flow.Park:

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"gatebench/internal/programs"
 )
 
 //go:embed *.java *.js *.conf *.cfg
@@ -91,11 +93,11 @@ func (c Contestant) isJava() bool { return strings.HasSuffix(c.source, ".java") 
 
 // Check says what has to be installed before it can serve a flow.
 func (c Contestant) Check(flow string) error {
-	_, err := LookPath(c.Command[0])
+	_, err := programs.Find(c.Command[0])
 	switch {
 	case err != nil:
 	case c.isJava():
-		_, err = LookPath("javac")
+		_, err = programs.Find("javac")
 	case strings.Contains(c.Template(flow), "_by_lua"):
 		_, err = luaModules()
 	}

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"gatebench/internal/programs"
 )
 
 var nginxCommand = []string{"nginx", "-e", "stderr", "-p", "${GATEWAY_DIR}", "-c", "${GATEWAY_CONFIG}"}
@@ -34,7 +36,7 @@ var modulesPath = regexp.MustCompile(`--modules-path=(\S+)`)
 
 // luaModules gives the directives that load Lua; none if it is built in, as in OpenResty.
 var luaModules = sync.OnceValues(func() (string, error) {
-	program, err := LookPath("nginx")
+	program, err := programs.Find("nginx")
 	if err != nil {
 		return "", err
 	}

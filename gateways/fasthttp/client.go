@@ -41,12 +41,12 @@ func newClient(backend *flow.Backend, settings model.Settings) *fasthttp.HostCli
 // parse and rebuild the target, and repeat calls that timed out.
 func (x *Exchange) Call(backend *flow.Backend, request *message.Request) (*message.Response, error) {
 	x.prepare(backend, request)
-	deadline := loop.Clock() + x.gateway.CallTimeout
-	for left := x.gateway.CallTimeout; left > 0; left = deadline - loop.Clock() {
+	deadline := loop.Clock() + backend.Timeout
+	for left := backend.Timeout; left > 0; left = deadline - loop.Clock() {
 		x.incoming.Reset()
 		x.incoming.Header.SetNoDefaultContentType(true)
 		x.outgoing.SetTimeout(left)
-		_, err := fasthttp.DefaultTransport.RoundTrip(x.gateway.clients[backend.Index], &x.outgoing, &x.incoming)
+		_, err := fasthttp.DefaultTransport.RoundTrip(x.gateway.clients.For(backend), &x.outgoing, &x.incoming)
 		switch {
 		case err == nil:
 			return x.collect(request)

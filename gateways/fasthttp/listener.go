@@ -42,10 +42,7 @@ func (c *clientConn) Peer() netip.Addr {
 	return c.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 }
 
-func (c *clientConn) Gone() bool {
-	_, hungUp := peek(c.TCPConn)
-	return hungUp
-}
+func (c *clientConn) Gone() bool { return loop.PeerClosed(c.TCPConn) }
 
 func (c *clientConn) Close() error {
 	if c.refused && c.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(http1.Linger)) == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"gatebench/gateways/flow"
 	"gatebench/gateways/model"
 	"gatebench/internal/http1"
 	"gatebench/internal/message"
@@ -26,9 +27,7 @@ func Serve(ctx context.Context, listener *net.TCPListener, settings model.Settin
 // ServeWith is Serve with a choice of where flows run: schedule returns once the exchange has its reply.
 func ServeWith(ctx context.Context, listener *net.TCPListener, settings model.Settings, schedule func(*Exchange)) error {
 	g := &gateway{Settings: settings, schedule: schedule}
-	for _, backend := range settings.Backends {
-		g.clients = append(g.clients, newClient(backend, settings))
-	}
+	g.clients.New = func(backend *flow.Backend) *fasthttp.HostClient { return newClient(backend, settings) }
 	g.exchanges.New = func() any { return &Exchange{Blocking: model.NewBlocking(), gateway: g} }
 	server := &fasthttp.Server{
 		Handler:                       g.handle,
@@ -53,7 +52,7 @@ func ServeWith(ctx context.Context, listener *net.TCPListener, settings model.Se
 type gateway struct {
 	model.Settings
 	schedule  func(*Exchange)
-	clients   []*fasthttp.HostClient
+	clients   model.Clients[*fasthttp.HostClient]
 	exchanges sync.Pool
 }
 

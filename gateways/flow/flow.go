@@ -49,7 +49,11 @@ type Client interface {
 type Exchange struct {
 	// Request is the client's, and lasts until the reply is sent.
 	Request message.Request
-	Client  Client
+	// Sent is the target as the client sent it, if a stage has changed Request's.
+	Sent   []byte
+	Client Client
+	// Route, if a stage sets it, is where the proxy flow goes in place of its own backend.
+	Route *Backend
 	// Wake ends a Park. It may be called from anywhere, even before the Park begins.
 	Wake func()
 
@@ -63,11 +67,18 @@ type Exchange struct {
 	Position int
 	admitted admission
 	target   []byte
+	states   []resetter
 }
 
 // Reset readies the exchange for another request, keeping its buffers.
 func (x *Exchange) Reset() {
+	for _, state := range x.states {
+		if state != nil {
+			state.Reset()
+		}
+	}
 	*x = Exchange{
+		states: x.states,
 		Wake:   x.Wake,
 		Call:   message.Request{Header: x.Call.Header[:0]},
 		Reply:  message.Response{Header: x.Reply.Header[:0]},
@@ -75,15 +86,46 @@ func (x *Exchange) Reset() {
 	}
 }
 
+const plainText = "text/plain; charset=utf-8"
+
 // Refuse ends the exchange with the gateway's own answer.
 func (x *Exchange) Refuse(status int, reason string) Step {
-	x.Reply.Status = status
-	x.Reply.Header = message.Add(x.Reply.Header, "Content-Type", "text/plain; charset=utf-8")
-	x.Reply.Body = []byte(reason + "\n")
+	return x.Answer(status, plainText, []byte(reason+"\n"))
+}
+
+// Answer ends the exchange with a body.
+func (x *Exchange) Answer(status int, contentType string, body []byte) Step {
+	x.Reply.Status, x.Reply.Body = status, body
+	x.Reply.Header = message.Add(x.Reply.Header, "Content-Type", contentType)
+	return Step{Action: Reply}
+}
+
+// RetryAfter tells the client when to come back, unless the wait is 0.
+func (x *Exchange) RetryAfter(wait time.Duration) {
+	if wait > 0 {
+		x.Reply.Header = message.Add(x.Reply.Header, "Retry-After", message.WholeSeconds(wait))
+	}
+}
+
+// Relay ends the exchange with the last call's outcome, as a proxy would.
+func (x *Exchange) Relay() Step {
+	if x.Err != nil {
+		return x.backendFailed()
+	}
+	x.Reply.Status, x.Reply.Body, x.Reply.OmittedLength = x.Result.Status, x.Result.Body, x.Result.OmittedLength
+	for name, value := range x.Result.Header.EndToEnd() {
+		if !message.NameIs(name, "Date") { // every model's server writes its own
+			x.Reply.Header = message.Add(x.Reply.Header, name, value)
+		}
+	}
 	return Step{Action: Reply}
 }
 
 func (x *Exchange) backendFailed() Step {
+	if refusal, refused := errors.AsType[*Refusal](x.Err); refused {
+		x.RetryAfter(refusal.RetryAfter)
+		return x.Answer(refusal.Status, plainText, []byte(refusal.Reason))
+	}
 	if errors.Is(x.Err, message.ErrTimeout) {
 		return x.Refuse(http.StatusGatewayTimeout, "a backend did not answer in time")
 	}

@@ -20,7 +20,7 @@ func (f *Ingest) Next(x *Exchange) Step {
 	if x.Position == 0 {
 		return f.begin(x)
 	}
-	if x.settle(); x.Err != nil || !message.Successful(x.Result.Status) {
+	if x.Err != nil || !message.Successful(x.Result.Status) {
 		return x.backendFailed()
 	}
 	if x.Position < len(f.Backends) {
@@ -59,5 +59,5 @@ func (f *Ingest) callNext(x *Exchange, previous message.Header) Step {
 	if proof := previous.Get(receipt.Header); proof != nil {
 		x.Call.Header = message.Add(x.Call.Header, receipt.Header, proof)
 	}
-	return x.call(backend)
+	return Step{Action: Call, Backend: backend}
 }

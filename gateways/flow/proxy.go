@@ -2,10 +2,10 @@ package flow
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
-	"net/netip"
-	"slices"
 
+	"gatebench/internal/config"
 	"gatebench/internal/message"
 )
 
@@ -16,9 +16,10 @@ const (
 
 // Proxy is a one-hop reverse proxy for any method and path.
 type Proxy struct {
+	// Backend may be nil, if stages answer or route every request that is meant to be served.
 	Backend *Backend
 	// Trusted are the peers whose forwarding headers are believed.
-	Trusted []netip.Prefix
+	Trusted config.Networks
 }
 
 // Next implements Flow.
@@ -26,28 +27,23 @@ func (f *Proxy) Next(x *Exchange) Step {
 	if x.Position == 0 {
 		return f.forward(x)
 	}
-	if x.settle(); x.Err != nil {
-		return x.backendFailed()
-	}
-	x.Reply.Status, x.Reply.Body, x.Reply.OmittedLength = x.Result.Status, x.Result.Body, x.Result.OmittedLength
-	for name, value := range x.Result.Header.EndToEnd() {
-		if !message.NameIs(name, "Date") { // every model's server writes its own
-			x.Reply.Header = message.Add(x.Reply.Header, name, value)
-		}
-	}
-	return Step{Action: Reply}
+	return x.Relay()
 }
 
 func (f *Proxy) forward(x *Exchange) Step {
 	if !bytes.HasPrefix(x.Request.Target, []byte("/")) || string(x.Request.Method) == http.MethodConnect {
 		return x.Refuse(http.StatusBadRequest, "this gateway forwards paths only")
 	}
+	backend := cmp.Or(x.Route, f.Backend)
+	if backend == nil {
+		return x.Refuse(http.StatusNotFound, "this gateway has no backend for that path")
+	}
 	x.Position++
-	x.target = append(append(x.target, bytes.TrimSuffix(f.Backend.Target, []byte("/"))...), x.Request.Target...)
+	x.target = append(append(x.target, bytes.TrimSuffix(backend.Target, []byte("/"))...), x.Request.Target...)
 	x.Call.Method, x.Call.Target, x.Call.Body = x.Request.Method, x.target, x.Request.Body
 
 	peer := x.Client.Peer()
-	trusted := slices.ContainsFunc(f.Trusted, func(network netip.Prefix) bool { return network.Contains(peer) })
+	trusted := f.Trusted.Contain(peer)
 	var room [128]byte
 	chain, host := room[:0], x.Request.Header.Get("Host")
 	for name, value := range x.Request.Header.EndToEnd() {
@@ -68,5 +64,5 @@ func (f *Proxy) forward(x *Exchange) Step {
 	if len(host) > 0 {
 		x.Call.Header = message.Add(x.Call.Header, forwardedHost, host)
 	}
-	return x.call(f.Backend)
+	return Step{Action: Call, Backend: backend}
 }

@@ -44,11 +44,16 @@ func (x *Blocking) Run(f flow.Flow, caller Caller) {
 		case flow.Job:
 			step.Job()
 		case flow.Park:
-			select {
-			case <-x.woken:
-			case <-time.After(time.Until(step.Deadline)):
-			}
+			x.Park(step.Deadline)
 		}
+	}
+}
+
+// Park waits for Wake or the deadline.
+func (x *Blocking) Park(deadline time.Time) {
+	select {
+	case <-x.woken:
+	case <-time.After(time.Until(deadline)):
 	}
 }
 

@@ -16,11 +16,8 @@ type Serve func(ctx context.Context, listener *net.TCPListener, settings Setting
 
 // Settings are checked, and have their defaults filled in.
 type Settings struct {
-	Flow     flow.Flow
-	Backends []*flow.Backend
-	Limits   message.Limits
-	// CallTimeout bounds one backend call, from connecting to the reply's last byte.
-	CallTimeout time.Duration
+	Flow   flow.Flow
+	Limits message.Limits
 	// IdleTimeout bounds a client's wait between requests; ClientTimeout, its sending of one or reading of a reply.
 	IdleTimeout, ClientTimeout time.Duration
 	// Grace bounds the drain.

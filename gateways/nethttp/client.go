@@ -3,6 +3,7 @@ package nethttp
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"io"
 	"math"
 	"net"
@@ -24,25 +25,28 @@ type Client struct {
 	bodyLimit int
 }
 
-// NewClient makes a client for the scheme "http" or "https".
-func NewClient(scheme string, backend *flow.Backend, settings model.Settings) *Client {
+// NewClient makes a client for one backend.
+func NewClient(backend *flow.Backend, settings model.Settings) *Client {
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, settings.CallTimeout)
+			ctx, cancel := context.WithTimeout(ctx, backend.Timeout)
 			defer cancel()
 			return model.Dial(ctx, address)
 		},
-		TLSHandshakeTimeout:    settings.CallTimeout,
+		TLSHandshakeTimeout:    backend.Timeout,
 		MaxIdleConnsPerHost:    math.MaxInt32, // the default of 2 would measure connection churn
 		IdleConnTimeout:        model.PoolIdleTimeout,
 		MaxResponseHeaderBytes: int64(settings.Limits.Header),
 		DisableCompression:     true,
 	}
-	if settings.H2C {
+	scheme := "http"
+	if backend.TLS {
+		scheme, transport.TLSClientConfig = "https", &tls.Config{InsecureSkipVerify: backend.Insecure}
+	} else if settings.H2C {
 		transport.Protocols = new(http.Protocols)
 		transport.Protocols.SetUnencryptedHTTP2(true)
 	}
-	return &Client{transport, url.URL{Scheme: scheme, Host: backend.Authority}, settings.CallTimeout, settings.Limits.Body}
+	return &Client{transport, url.URL{Scheme: scheme, Host: backend.Authority}, backend.Timeout, settings.Limits.Body}
 }
 
 // Do makes a call that shares no memory with its caller once it returns.

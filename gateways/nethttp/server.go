@@ -23,9 +23,7 @@ const headerSlack = 4096
 // Serve implements model.Serve.
 func Serve(ctx context.Context, listener *net.TCPListener, settings model.Settings) error {
 	g := &gateway{Settings: settings}
-	for _, backend := range settings.Backends {
-		g.clients = append(g.clients, NewClient("http", backend, settings))
-	}
+	g.clients.New = func(backend *flow.Backend) *Client { return NewClient(backend, settings) }
 	g.exchanges.New = func() any { return &exchange{Blocking: model.NewBlocking(), gateway: g} }
 	server := &http.Server{
 		Handler:                      g,
@@ -39,7 +37,7 @@ func Serve(ctx context.Context, listener *net.TCPListener, settings model.Settin
 
 type gateway struct {
 	model.Settings
-	clients   []*Client
+	clients   model.Clients[*Client]
 	exchanges sync.Pool
 }
 
@@ -77,7 +75,7 @@ func (x *exchange) begin(r *http.Request, body []byte) {
 }
 
 func (x *exchange) Call(backend *flow.Backend, request *message.Request) (*message.Response, error) {
-	return &x.result, x.gateway.clients[backend.Index].do(request, &x.result)
+	return &x.result, x.gateway.clients.For(backend).do(request, &x.result)
 }
 
 func (x *exchange) Peer() netip.Addr {

@@ -93,7 +93,7 @@ func (p *pool) dial(deadline time.Duration) (pooled, error) {
 
 // Call implements model.Caller.
 func (w *worker) Call(backend *flow.Backend, request *message.Request) (*message.Response, error) {
-	p, deadline := w.pools[backend.Index], loop.Clock()+w.CallTimeout
+	p, deadline := w.pools.For(backend), loop.Clock()+backend.Timeout
 	var rest []byte
 	w.out, rest = http1.AppendRequest(w.out[:0], request, backend.Authority)
 	for {
@@ -101,7 +101,7 @@ func (w *worker) Call(backend *flow.Backend, request *message.Request) (*message
 		if err != nil {
 			return nil, err
 		}
-		reusable, err := w.roundTrip(conn.socket, request, rest, deadline)
+		reusable, err := w.roundTrip(conn.socket, request, rest, deadline, backend.Timeout)
 		if reusable {
 			p.put(conn)
 		} else {
@@ -114,7 +114,7 @@ func (w *worker) Call(backend *flow.Backend, request *message.Request) (*message
 	}
 }
 
-func (w *worker) roundTrip(conn socket, request *message.Request, rest []byte, deadline time.Duration) (reusable bool, err error) {
+func (w *worker) roundTrip(conn socket, request *message.Request, rest []byte, deadline, timeout time.Duration) (reusable bool, err error) {
 	w.replied = w.replied[:0]
 	// A backend that refuses a request may answer and close before it is all sent, so read on after a failed write.
 	writeErr := conn.writeBy(deadline, w.out, rest)
@@ -123,7 +123,7 @@ func (w *worker) roundTrip(conn socket, request *message.Request, rest []byte, d
 	for {
 		w.replied = withRoomFor(w.replied, reader.Size())
 		// The socket's own timeout is the whole call's, so it serves only while hardly any of that is spent.
-		if deadline-loop.Clock() > w.CallTimeout-w.CallTimeout/100 {
+		if deadline-loop.Clock() > timeout-timeout/100 {
 			w.replied, err = conn.read(w.replied)
 		} else {
 			w.replied, err = conn.readBy(w.replied, deadline)

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gatebench/gateways/flow"
 	"gatebench/gateways/model"
 	"gatebench/internal/loop"
 )
@@ -29,7 +30,7 @@ const ProcsPerCPU = 16
 type container struct {
 	model.Settings
 	poller *loop.Loop
-	pools  []*pool
+	pools  model.Clients[*pool]
 	// The queue is a pipe of descriptors, so idle workers sleep in the kernel and are woken by it alone.
 	// Handing a goroutine to its locked thread through a channel takes a second context switch.
 	queueIn, queueOut int
@@ -51,9 +52,7 @@ func Serve(ctx context.Context, listener *net.TCPListener, settings model.Settin
 		return os.NewSyscallError("pipe", err)
 	}
 	c := &container{Settings: settings, poller: poller, queueOut: ends[0], queueIn: ends[1]}
-	for _, backend := range settings.Backends {
-		c.pools = append(c.pools, &pool{address: backend.Address(), timeout: settings.CallTimeout})
-	}
+	c.pools.New = func(backend *flow.Backend) *pool { return &pool{address: backend.Address(), timeout: backend.Timeout} }
 	accepting, err := poller.Listen(listener, c.adopt)
 	if err != nil {
 		return err
@@ -80,8 +79,10 @@ func Serve(ctx context.Context, listener *net.TCPListener, settings model.Settin
 	go func() { // workers that outlast the grace are not waited for
 		working.Wait()
 		_ = unix.Close(c.queueOut)
-		for _, p := range c.pools {
-			p.close()
+		for _, p := range c.pools.All() {
+			if p != nil {
+				p.close()
+			}
 		}
 	}()
 	return err

@@ -14,34 +14,37 @@ import (
 )
 
 // listenAddress completes "8080" or ":8080" with the loopback address: only a named host opens a port to others.
-func listenAddress(address string) string {
+func listenAddress(host, address string) string {
 	if port := strings.TrimPrefix(address, ":"); !strings.Contains(port, ":") {
-		return net.JoinHostPort("127.0.0.1", port)
+		return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
 	}
 	return address
 }
 
 // Listen opens a TCP listener at an address as a user gives it. With none, or port 0 alone, any free port serves.
-func Listen(address string) (*net.TCPListener, error) {
+func Listen(address string) (*net.TCPListener, error) { return ListenOn("", address) }
+
+// ListenOn is Listen with a host, if it is not empty, in place of loopback.
+func ListenOn(host, address string) (*net.TCPListener, error) {
 	if address == "" || address == "0" {
-		return listenFree()
+		return listenFree(host)
 	}
 	// Keep-alive probes and multipath TCP would cost only the models that use Go's own sockets.
 	plain := net.ListenConfig{KeepAlive: -1}
 	plain.SetMultipathTCP(false)
-	listener, err := plain.Listen(context.Background(), "tcp", listenAddress(address))
+	listener, err := plain.Listen(context.Background(), "tcp", listenAddress(host, address))
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %s: %w", address, err)
 	}
 	return listener.(*net.TCPListener), nil
 }
 
-// listenFree opens any free loopback port below the range that systems use for outgoing connections.
+// listenFree opens any free port below the range that systems use for outgoing connections.
 // Port 0 would draw on that range, which a heavy trial leaves full of closed connections for a minute.
-func listenFree() (listener *net.TCPListener, err error) {
+func listenFree(host string) (listener *net.TCPListener, err error) {
 	const lowest, highest, attempts = 20000, 32767, 1000
 	for range attempts {
-		if listener, err = Listen(strconv.Itoa(lowest + rand.IntN(highest-lowest))); !errors.Is(err, syscall.EADDRINUSE) {
+		if listener, err = ListenOn(host, strconv.Itoa(lowest+rand.IntN(highest-lowest))); !errors.Is(err, syscall.EADDRINUSE) {
 			break
 		}
 	}

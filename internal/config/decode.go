@@ -20,6 +20,9 @@ type Shorthand interface {
 	ShorthandKey() string
 }
 
+// Choice is a struct of which one key is given, with settings that may be left out: `keys`, `keys:` or `keys: {}`.
+type Choice interface{ IsChoice() }
+
 // Decode fills a struct from the document. Wherever a list is expected, one value will do.
 func Decode[T any](d *Document, into *T) error {
 	if err := d.conform(d.root, reflect.TypeFor[T](), ""); err != nil {
@@ -44,6 +47,9 @@ func (d *Document) conform(node *yaml.Node, t reflect.Type, path string) error {
 	case !isText && t.Kind() == reflect.Slice:
 		return d.conformList(node, t.Elem(), path)
 	case !isText && (t.Kind() == reflect.Struct || t.Kind() == reflect.Map):
+		if _, ok := sample.(Choice); ok {
+			spellOutChoice(node)
+		}
 		if short, ok := sample.(Shorthand); ok && node.Kind != yaml.MappingNode {
 			d.wrap(node, yaml.MappingNode, scalar(short.ShorthandKey()))
 			field := keysOf(t)[short.ShorthandKey()]
@@ -55,6 +61,17 @@ func (d *Document) conform(node *yaml.Node, t reflect.Type, path string) error {
 		return d.errorAt(node, path, err)
 	}
 	return nil
+}
+
+func spellOutChoice(node *yaml.Node) {
+	if node.Kind == yaml.ScalarNode {
+		*node = yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Content: []*yaml.Node{new(*node), scalar("null")}}
+	}
+	for pair := range slices.Chunk(node.Content, 2) {
+		if value := pair[len(pair)-1]; isNull(value) {
+			*value = yaml.Node{Kind: yaml.MappingNode, Line: node.Line}
+		}
+	}
 }
 
 // wrap turns node into a list or mapping that holds it.

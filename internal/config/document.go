@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,7 +90,7 @@ func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.
 
 func scalar(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: value} }
 
-// child finds a mapping's value by key, or a list's item by name or by position from 0.
+// child finds a mapping's value by key, or a list's item by name, by its only key, or by position from 0.
 func child(node *yaml.Node, key string) *yaml.Node {
 	switch node.Kind {
 	case yaml.MappingNode:
@@ -102,6 +103,9 @@ func child(node *yaml.Node, key string) *yaml.Node {
 		for _, item := range node.Content {
 			if itemName(item) == key {
 				return item
+			}
+			if item.Kind == yaml.MappingNode && len(item.Content) == 2 && item.Content[0].Value == key && item.Content[1].Kind == yaml.MappingNode {
+				return item.Content[1]
 			}
 		}
 		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < len(node.Content) {
@@ -253,3 +257,6 @@ func Inline(node *yaml.Node) string {
 	text, _ := yaml.Marshal(&flow) // what was parsed can be written
 	return strings.TrimSpace(string(text))
 }
+
+// Dir is the folder that the document's relative paths start at.
+func (d *Document) Dir() string { return filepath.Dir(d.name) }

@@ -15,22 +15,32 @@ import (
 )
 
 // ReadFile reads a file of at most limit bytes.
-func ReadFile(path string, limit int) ([]byte, error) {
+func ReadFile(path string, limit int) ([]byte, error) { return readPath(path, limit, ReadFrom) }
+
+// ReadText is ReadFile for text: it gives UTF-8 with no byte-order mark.
+func ReadText(path string, limit int) ([]byte, error) { return readPath(path, limit, ReadTextFrom) }
+
+func readPath(path string, limit int, read func(io.Reader, string, int) ([]byte, error)) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	return read(file, path, limit)
+}
+
+// ReadFrom is ReadFile for a stream, which errors call by name.
+func ReadFrom(stream io.Reader, name string, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(stream, int64(limit)+1))
 	if len(data) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %s", path, humanize.IBytes(uint64(limit)))
+		return nil, fmt.Errorf("%s is larger than the limit of %s", name, humanize.IBytes(uint64(limit)))
 	}
 	return data, err
 }
 
-// ReadText is ReadFile for text: it gives UTF-8 with no byte-order mark.
-func ReadText(path string, limit int) ([]byte, error) {
-	data, err := ReadFile(path, limit)
+// ReadTextFrom is ReadText for a stream.
+func ReadTextFrom(stream io.Reader, name string, limit int) ([]byte, error) {
+	data, err := ReadFrom(stream, name, limit)
 	if err != nil {
 		return nil, err
 	}

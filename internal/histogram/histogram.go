@@ -19,6 +19,11 @@ type Histogram struct {
 	max    time.Duration
 }
 
+// Coarse makes one of two digits, which takes an eighth of the memory.
+func Coarse() *Histogram {
+	return &Histogram{counts: hdrhistogram.New(1, longest.Microseconds(), digits-1)}
+}
+
 // Record adds a duration. One below zero counts as zero.
 func (h *Histogram) Record(d time.Duration) { h.RecordMany(d, 1) }
 

@@ -54,3 +54,5 @@ func receiveStamped(fd int, buffer []byte) (int, time.Duration, error) {
 func newSocket(family int) (int, error) {
 	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 }
+
+const pollHangUp = unix.POLLRDHUP

@@ -43,3 +43,5 @@ func newSocket(family int) (int, error) {
 	unix.CloseOnExec(fd)
 	return fd, unix.SetNonblock(fd, true)
 }
+
+const pollHangUp = unix.POLLHUP

@@ -91,3 +91,6 @@ func (h *timerHeap) Pop() any {
 	t.queued = 0
 	return t
 }
+
+// SetOnGrid is Set for the first multiple of tick at or after a time, so that timers close together share a wake-up.
+func (t *Timer) SetOnGrid(at, tick time.Duration) { t.Set((at + tick - 1).Truncate(tick)) }

@@ -3,6 +3,8 @@ package message
 import (
 	"bytes"
 	"iter"
+	"strconv"
+	"time"
 )
 
 // Header is a run of "Name: value\r\n" lines. Order, case and repeats survive,
@@ -103,4 +105,19 @@ func trimBlanks(b []byte) []byte {
 		b = b[:len(b)-1]
 	}
 	return b
+}
+
+// Without appends to out the fields of h that drop does not pick. out may not share memory with h.
+func (h Header) Without(out Header, drop func(name []byte) bool) Header {
+	for name, value := range h.All() {
+		if !drop(name) {
+			out = Add(out, name, value)
+		}
+	}
+	return out
+}
+
+// WholeSeconds is a wait as Retry-After gives it: rounded up, and at least 1.
+func WholeSeconds(wait time.Duration) string {
+	return strconv.Itoa(max(int((wait+time.Second-1)/time.Second), 1))
 }

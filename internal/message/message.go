@@ -35,6 +35,9 @@ type Limits struct {
 // DefaultLimits apply wherever the user sets none.
 var DefaultLimits = Limits{Header: 32 << 10, Body: 16 << 20}
 
+// WidestLimits are for the rig, which must not be what refuses a message that a gateway was set to pass.
+var WidestLimits = Limits{Header: 1 << 20, Body: 1 << 30}
+
 // Why a message was refused or never came.
 var (
 	ErrHeaderTooLarge = errors.New("headers are too large")

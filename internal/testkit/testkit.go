@@ -4,9 +4,10 @@ package testkit
 import (
 	"flag"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"gatebench/internal/programs"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -15,13 +16,11 @@ import (
 // Need returns a program's path. Without the program the test is skipped, except in CI, where it fails.
 func Need(t testing.TB, program string) string {
 	t.Helper()
-	for _, name := range []string{program, filepath.Join("/usr/sbin", program)} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
+	path, err := programs.Find(program)
+	if err != nil {
+		Lacking(t, program+" is not installed")
 	}
-	Lacking(t, program+" is not installed")
-	return ""
+	return path
 }
 
 // Lacking skips a test for want of something, except in CI, where it fails.

@@ -17,8 +17,9 @@ func Start(t testing.TB, backends ...mocks.Backend) (urls []string, stop func() 
 	for i := range backends {
 		require.NoError(t, backends[i].Resolve("."))
 	}
-	server, err := mocks.Listen(backends, 1)
+	server, err := mocks.Listen(backends, "", 1)
 	require.NoError(t, err)
+	server.StartSources()
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(ctx, 1, 0) }()
