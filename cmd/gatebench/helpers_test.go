@@ -33,6 +33,7 @@ func TestMain(m *testing.M) {
 	case os.Args[1] == "test-gateway":
 		testGateway()
 	default:
+		pretend()
 		main()
 	}
 }
@@ -77,9 +78,11 @@ type program struct {
 type workspace struct {
 	*testing.T
 	dir string
+	// prefix is the command, such as ip netns exec, that gatebench runs under. env is added to its environment.
+	prefix, env []string
 }
 
-func newWorkspace(t *testing.T) workspace { return workspace{t, t.TempDir()} }
+func newWorkspace(t *testing.T) workspace { return workspace{T: t, dir: t.TempDir()} }
 
 func (w workspace) write(name, content string) { testkit.Write(w, w.dir, name, content) }
 
@@ -98,8 +101,14 @@ func (w workspace) glob(pattern string) []string {
 func (w workspace) start(args ...string) *program {
 	self, err := os.Executable()
 	require.NoError(w, err)
-	p := &program{T: w.T, Cmd: exec.Command(self, args...)}
-	p.Dir, p.Env, p.Stdout, p.Stderr = w.dir, append(os.Environ(), asProgram+"=1"), &p.stdout, &p.stderr
+	return w.launch(append([]string{self}, args...)...)
+}
+
+func (w workspace) launch(words ...string) *program {
+	words = slices.Concat(w.prefix, words)
+	p := &program{T: w.T, Cmd: exec.Command(words[0], words[1:]...)}
+	p.WaitDelay = time.Second
+	p.Dir, p.Env, p.Stdout, p.Stderr = w.dir, slices.Concat(os.Environ(), w.env, []string{asProgram + "=1"}), &p.stdout, &p.stderr
 	require.NoError(w, p.Start())
 	w.Cleanup(func() {
 		_ = p.Process.Kill()
@@ -190,6 +199,25 @@ type point struct {
 	Targets, Replicas                    []struct {
 		Name string
 		OK   int
+	}
+	Stages []struct {
+		Against    string
+		CPU        *float64 `json:"added_cpu_us_per_request"`
+		HitRate    float64  `json:"hit_rate"`
+		RoundTrips float64  `json:"round_trips_per_request"`
+	}
+	Hosts []struct {
+		Name   string
+		Busy   float64 `json:"cpu_busy"`
+		Memory float64 `json:"memory_used_bytes"`
+		Offset float64 `json:"clock_offset_ms"`
+	}
+	Limit struct {
+		First *float64 `json:"first_429_at_call"`
+	} `json:"backend_limit"`
+	Source struct {
+		Reads float64 `json:"calls_for_reads"`
+		Stale float64 `json:"stale_share"`
 	}
 	Events []struct {
 		Failed   float64

@@ -60,7 +60,7 @@ func TestAWholeRunOnAllFiveModels(t *testing.T) {
 		require.Contains(t, goTool(t, append([]string{"vegeta", "plot"}, raw...)...), "eventloop: OK")
 		require.Regexp(t, `cpu-sec/op(?s).*gateway=eventloop/rate=200`, goTool(t, "benchstat", filepath.Join(w.dir, "results/latest/bench.txt")))
 	})
-	t.Run("the page shows its charts in a browser", func(t *testing.T) { checkInBrowser(workspace{t, w.dir}, "results/latest/report.html") })
+	t.Run("the page shows its charts in a browser", func(t *testing.T) { checkInBrowser(workspace{T: t, dir: w.dir}, "results/latest/report.html") })
 }
 
 func checkInBrowser(w workspace, page string) {

@@ -114,6 +114,7 @@ func (s *Server) setUpOpenSearch(found string) error {
 	if java := filepath.Join(filepath.Dir(found), "..", "lib", "jvm"); os.Getenv("OPENSEARCH_JAVA_HOME") == "" && isDir(java) {
 		s.Env = append(s.Env, "OPENSEARCH_JAVA_HOME="+java) // conda-forge's, whose environment need not be active
 	}
+	_ = os.Mkdir(filepath.Join(home, "plugins"), 0o755) // it would make this itself, but not once it has given up root
 	options := "-Xms1g\n-Xmx1g\n"
 	if agent := filepath.Join(home, "agent"); isDir(agent) {
 		options += "-javaagent:" + filepath.Join(agent, "opensearch-agent.jar") + "\n--add-opens=java.base/java.nio=ALL-UNNAMED\n"

@@ -76,7 +76,7 @@ func (s *search) rank(block uint32, matches *slots) {
 	// Narrowing by the first key spares most blocks the reading of the others.
 	contenders := s.read(block, 0, matches, s.bar)
 	if s.bar != nil && s.bar[0] != nil {
-		if matches = &contenders; contenders.count() == 0 {
+		if *matches = contenders; contenders.count() == 0 {
 			return
 		}
 	}
