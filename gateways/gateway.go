@@ -68,7 +68,7 @@ func New(file File, dir string, log *slog.Logger) (*Gateway, error) {
 	}
 	g.chain, err = stages.Open(file.Stages, stage.Setting{
 		Inner: inner, Proxy: file.Flow == FlowProxy, FirstBackend: cmp.Or(file.Backends...), Timeout: timeout, Trusted: file.TrustedProxies,
-		Backend: all.shared, Admin: g.admin, Public: g.public, Log: log,
+		Home: dir, Backend: all.shared, Admin: g.admin, Public: g.public, Log: log,
 	})
 	if err != nil {
 		return nil, config.At("stages", err)

@@ -105,6 +105,8 @@ func plain(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	case temporal.IsCanceledError(err) || temporal.IsTerminatedError(err):
 		return errors.New("the trial's workflow was stopped in Temporal")
+	case errors.Is(err, context.DeadlineExceeded):
+		return errors.New("the Temporal server answers, but does not run workflows; see its log")
 	case !is:
 		return err
 	case own.Type() == lostType || own.Type() == absentType || own.Type() == briefType:

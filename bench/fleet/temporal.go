@@ -90,7 +90,7 @@ var disableCache = sync.OnceFunc(func() { worker.SetStickyWorkflowCacheSize(0) }
 // startConductor lets this process run workflows. Every one does, so that the others can end a trial when any is lost.
 func (c *Connection) startConductor() (worker.Worker, error) {
 	disableCache()
-	w := worker.New(c, c.workflowQueue(), worker.Options{LocalActivityWorkerOnly: true, DeadlockDetectionTimeout: time.Minute})
+	w := worker.New(c.Client, c.workflowQueue(), worker.Options{LocalActivityWorkerOnly: true, DeadlockDetectionTimeout: time.Minute})
 	registerWorkflows(w)
 	return w, w.Start()
 }

@@ -66,7 +66,7 @@ func (w *Worker) Serve(ctx context.Context, connection *Connection) (err error) 
 		return err
 	}
 	defer conductor.Stop()
-	own := worker.New(connection, hostQueue(w.Name), worker.Options{
+	own := worker.New(connection.Client, hostQueue(w.Name), worker.Options{
 		DisableWorkflowWorker: true, MaxHeartbeatThrottleInterval: beatEvery, MaxConcurrentActivityTaskPollers: 4, WorkerStopTimeout: silence,
 	})
 	own.RegisterActivityWithOptions(w.hello, activity.RegisterOptions{Name: helloName})

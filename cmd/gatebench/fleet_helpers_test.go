@@ -71,7 +71,7 @@ func newLab(t *testing.T, hosts ...string) *lab {
 		l.do("-n %s%s link set eth0 up", l.stem, host)
 		l.do("-n %s%s link set lo up", l.stem, host)
 	}
-	l.temporal = l.on(t, "hub").launch(server, "server", "start-dev", "--headless", "--ip", "10.77.0.1", "--log-level", "never")
+	l.temporal = l.on(t, "hub").launch(server, "server", "start-dev", "--headless", "--ip", "0.0.0.0", "--log-level", "never")
 	require.Eventually(t, func() bool { return strings.Contains(l.temporal.stdout.String(), "7233") }, 2*patience, 50*time.Millisecond, &l.temporal.stderr)
 	return l
 }

@@ -37,9 +37,6 @@ type Config struct {
 	Subscribers []sieve.Subscriber `yaml:"subscribers,omitempty"`
 
 	TTL config.Duration `yaml:"ttl,omitempty"`
-
-	// home is the folder of the file that these settings are in.
-	home string
 }
 
 // Sweep paces reconciliation with the source.
@@ -67,7 +64,7 @@ var (
 // Resolve implements stage.Config.
 func (c *Config) Resolve(dir string) error {
 	const maxResources, fastestSweep = 1000, 1_000_000
-	if c.home = dir; c.Dir != "" {
+	if c.Dir != "" {
 		c.Dir = config.Path(dir, c.Dir)
 	}
 	if len(c.Resources) == 0 || len(c.Resources) > maxResources {

@@ -34,7 +34,7 @@ type persistent struct {
 
 func (c *Config) openPersistent(setting stage.Setting) (stage.Stage, error) {
 	const patience, clusterSearches = 5 * time.Second, 64
-	dir := cmp.Or(c.Dir, config.Path(c.home, "cache-data"))
+	dir := cmp.Or(c.Dir, config.Path(setting.Home, "cache-data"))
 	work, err := openJournal(dir)
 	if err != nil {
 		return nil, config.At("dir", err)

@@ -36,6 +36,8 @@ type Setting struct {
 	// Proxy is set for the proxy flow. FirstBackend is the URL of the gateway's own, if it has any.
 	Proxy        bool
 	FirstBackend string
+	// Home is the folder of the gateway's file.
+	Home string
 	// Timeout is the gateway's for backend calls.
 	Timeout time.Duration
 	Trusted config.Networks
