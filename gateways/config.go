@@ -27,6 +27,13 @@ type Config struct {
 	Tuning   `yaml:",inline"`
 }
 
+var flows, upstreams = []string{FlowIngest, FlowProxy}, []string{HTTP1, H2C}
+
+// Words implements config.Vocabulary.
+func (Config) Words() map[string][]string {
+	return map[string][]string{"flow": flows, "upstream": upstreams}
+}
+
 // Tuning is the settings that mean nothing to an outside gateway.
 type Tuning struct {
 	Workers        *int             `yaml:"workers,omitempty"`
@@ -85,8 +92,8 @@ func (c *Config) ResolveContract() error {
 		return config.Errorf("work", "only the ingest flow does work")
 	}
 	return config.First(
-		config.OneOf("flow", c.Flow, FlowIngest, FlowProxy),
-		config.OneOf("upstream", c.Upstream, HTTP1, H2C),
+		config.OneOf("flow", c.Flow, flows...),
+		config.OneOf("upstream", c.Upstream, upstreams...),
 		config.Between("work", *c.Work, 0, maxWork),
 	)
 }

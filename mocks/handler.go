@@ -114,6 +114,7 @@ func (c *call) answer() {
 		c.client.Respond(&h.reply)
 	}
 
+	h.stats.Total++
 	if counted := h.server.window.Load(); c.arrived >= counted.from && c.arrived < counted.until {
 		c.count(counted, held)
 	}

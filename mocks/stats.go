@@ -10,8 +10,9 @@ import (
 // Stats is what one backend saw.
 type Stats struct {
 	Name string `json:"name"`
-	// Connections counts from the start; the rest cover calls that arrived in the window.
+	// Connections and Total, which is calls, count from the start; the rest cover calls that arrived in the window.
 	Connections int64 `json:"connections"`
+	Total       int64 `json:"total,omitempty"`
 	Calls       int64 `json:"calls"`
 	Faults      int64 `json:"faults"`
 	// Limited counts the 429s, if it has a limit. FirstLimited is the number of the first call to get one, counting from the start.
@@ -34,6 +35,7 @@ func (s *Stats) Merge(other Stats) {
 		s.Limited = new(*cmp.Or(s.Limited, new(int64)) + *other.Limited)
 	}
 	s.FirstLimited, s.Refreshes = cmp.Or(s.FirstLimited, other.FirstLimited), s.Refreshes+other.Refreshes
+	s.Total += other.Total
 	s.Delivered.Merge(other.Delivered)
 	s.Late.Merge(other.Late)
 	s.Timeline = append(s.Timeline, make([]int64, max(len(other.Timeline)-len(s.Timeline), 0))...)

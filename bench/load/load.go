@@ -79,6 +79,8 @@ type Tally struct {
 // Result is what a driver saw.
 type Result struct {
 	Tally
+	// Sent counts from the start of the warm-up, so that it can be set against the mocks' own count.
+	Sent int64 `json:"sent,omitempty"`
 	// Causes counts failures by their description.
 	Causes map[string]int64 `json:"causes,omitempty"`
 	// Lag is how late requests were sent.

@@ -35,7 +35,7 @@ func (r *Result) Merge(other *Result) {
 	r.Lag.Merge(other.Lag)
 	r.Overhead.Merge(other.Overhead)
 	r.Staleness.Merge(other.Staleness)
-	r.Stale += other.Stale
+	r.Sent, r.Stale = r.Sent+other.Sent, r.Stale+other.Stale
 	for i, count := range other.InFlight {
 		r.InFlight[i] += count
 	}

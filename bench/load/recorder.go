@@ -61,6 +61,7 @@ func (r *recorder) issue(due, now time.Duration) (s shot, send bool) {
 	case now-due > r.plan.Timeout:
 		o.fail(Unsent, "the driver fell more than load.timeout behind its schedule")
 	default:
+		r.result.Sent++
 		return s, true
 	}
 	r.record(&o)

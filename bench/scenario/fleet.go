@@ -58,12 +58,12 @@ func (l Layout) Share(host string) (share float64) {
 	return share
 }
 
-var hostName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`)
+var hostName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 
 // CheckHostName is for a worker's own name too.
 func CheckHostName(name string) error {
-	if !hostName.MatchString(name) {
-		return fmt.Errorf("%q is not a host's name of letters, digits, _, . and -", name)
+	if !hostName.MatchString(name) || len(name) > maxName {
+		return fmt.Errorf("%q is not a host's name of up to %d letters, digits, _, . and -", name, maxName)
 	}
 	return nil
 }

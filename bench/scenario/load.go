@@ -42,6 +42,13 @@ const (
 	Poisson  = "poisson"
 )
 
+var drivers, arrivals = []string{Vegeta, Native}, []string{Constant, Poisson}
+
+// Words implements config.Vocabulary.
+func (Load) Words() map[string][]string {
+	return map[string][]string{"driver": drivers, "arrivals": arrivals}
+}
+
 // The range of open-loop rates, per second.
 const (
 	MinRate = 0.1
@@ -112,8 +119,8 @@ func (l *Load) resolve(secrets *Secrets) error {
 		checkAmounts("rates", l.Rates, MinRate, MaxRate),
 		checkAmounts("curve", l.Curve, MinRate, MaxRate),
 		checkAmounts("users", l.Users, 1, maxClients),
-		config.OneOf("arrivals", l.Arrivals, Constant, Poisson),
-		config.OneOf("driver", l.Driver, Vegeta, Native),
+		config.OneOf("arrivals", l.Arrivals, arrivals...),
+		config.OneOf("driver", l.Driver, drivers...),
 		config.Between("connections", l.Connections, 0, maxClients),
 		config.Between("requests_per_connection", l.RequestsPerConnection, 0, 1<<30),
 		config.Between("max_in_flight", l.MaxInFlight, 0, maxClients),

@@ -77,8 +77,11 @@ load: {rates: [600], duration: 2s, warmup: 500ms, headers: {X-Token: "${TOKEN}"}
 	require.NotNil(w, p.Added)
 	require.Len(w, w.glob("out/raw/measure*-driver-?.bin"), 2)
 
-	// Calls count by arrival and requests by schedule, so a host that started at another time would show here.
-	for _, mock := range w.measured()[0].Mocks {
+	trial := w.measured()[0]
+	require.Len(w, trial.Mocks, 3)
+	for _, mock := range trial.Mocks {
+		require.Equal(w, trial.Load.Sent, mock.Total, mock.Name)
+		// In the window, calls count by arrival and requests by schedule. A host that started at another time would show here.
 		require.InDelta(w, p.OK, mock.Calls, 20, mock.Name)
 	}
 	offsets := map[string]time.Duration{"gw2": -90 * time.Minute, "m1": 7 * time.Second, "d2": time.Hour}

@@ -46,6 +46,7 @@ func gatewayCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.String("model", "", "concurrency model: "+strings.Join(gateways.Names(), ", "))
+	_ = command.RegisterFlagCompletionFunc("model", cobra.FixedCompletions(gateways.Names(), cobra.ShellCompDirectiveNoFileComp))
 	flags.String("listen", "", "`address` to serve; a port alone means loopback")
 	flags.StringArray("backend", nil, "`URL` of a backend, in calling order (repeatable)")
 	flags.StringVar(&file, "config", "", "gateway `file`")

@@ -49,7 +49,7 @@ func gatebench(args []string, stdout, stderr io.Writer) int {
 	}
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
 	root.AddCommand(
-		runCommand(), reportCommand(), compareCommand(), listCommand(), initCommand(), checkCommand(), doctorCommand(),
+		runCommand(), reportCommand(), compareCommand(), listCommand(), initCommand(), checkCommand(), schemaCommand(), doctorCommand(),
 		gatewayCommand(), mockCommand(), egressCommand(), workerCommand(),
 		&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, Run: func(c *cobra.Command, _ []string) {
 			fmt.Fprintf(c.OutOrStdout(), "gatebench %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)

@@ -68,7 +68,7 @@ The exit status is 0 when done, 1 if a threshold was missed or the run broke, an
 		},
 	}
 	flags := command.Flags()
-	study.register(flags)
+	study.register(command)
 	flags.StringVar(&out, "out", "", "new `folder` for the run (default results/NAME-TIME)")
 	flags.StringVar(&resume, "resume", "", "finish the interrupted run in this `folder`")
 	flags.BoolVar(&keepRaw, "keep-raw", false, "keep every request's result, in vegeta's encoding")

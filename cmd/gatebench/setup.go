@@ -104,7 +104,7 @@ func checkCommand() *cobra.Command {
 			return nil
 		},
 	}
-	flags.register(command.Flags())
+	flags.register(command)
 	return command
 }
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"gatebench/bench/scenario"
 	"gatebench/scenarios"
@@ -19,12 +19,14 @@ type studyFlags struct {
 	quick              bool
 }
 
-func (f *studyFlags) register(flags *pflag.FlagSet) {
+func (f *studyFlags) register(command *cobra.Command) {
+	flags := command.Flags()
 	flags.StringArrayVar(&f.settings, "set", nil, "change a scenario key, as `KEY=VALUE` (repeatable)")
 	flags.StringSliceVar(&f.gateways, "gateways", nil, "run only these `gateways`: the scenario's, or any that list shows")
 	flags.StringVar(&f.url, "url", "", "benchmark the gateway that already serves this `URL`, in place of the scenario's")
 	flags.StringVar(&f.rate, "rate", "", "requests a second, in place of the scenario's load; `N`, or N,N,...")
 	flags.BoolVar(&f.quick, "quick", false, "one short round, with no claims of significance")
+	_ = command.RegisterFlagCompletionFunc("gateways", cobra.FixedCompletions(scenario.ModelNames(), cobra.ShellCompDirectiveNoFileComp))
 }
 
 func parseSettings(texts []string) (settings []scenario.Setting, err error) {

@@ -57,13 +57,13 @@ const (
 )
 
 var (
-	resourceName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,99}$`)
-	indexPrefix  = regexp.MustCompile(`^([a-z0-9][a-z0-9_.-]{0,59})?$`)
+	resourceName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+	indexPrefix  = regexp.MustCompile(`^([a-z0-9][a-z0-9_.-]*)?$`)
 )
 
 // Resolve implements stage.Config.
 func (c *Config) Resolve(dir string) error {
-	const maxResources, fastestSweep = 1000, 1_000_000
+	const maxResources, longestName, fastestSweep = 1000, 100, 1_000_000
 	if c.Dir != "" {
 		c.Dir = config.Path(dir, c.Dir)
 	}
@@ -71,8 +71,8 @@ func (c *Config) Resolve(dir string) error {
 		return config.Errorf("resources", "there must be from 1 to %d, as in resources: [departures]", maxResources)
 	}
 	for i, name := range c.Resources {
-		if !resourceName.MatchString(name) || slices.Contains(c.Resources[:i], name) {
-			return config.Errorf("resources."+strconv.Itoa(i), "%q is listed twice, or is not a name of letters, digits, _, . and -", name)
+		if !resourceName.MatchString(name) || len(name) > longestName || slices.Contains(c.Resources[:i], name) {
+			return config.Errorf("resources."+strconv.Itoa(i), "%q is listed twice, or is not a name of up to 100 letters, digits, _, . and -", name)
 		}
 	}
 	for i, name := range c.Languages {
@@ -83,8 +83,8 @@ func (c *Config) Resolve(dir string) error {
 	switch {
 	case c.Mode == Expiring && (c.OpenSearch != "" || c.Subscribers != nil):
 		return config.Errorf("mode", "ttl keeps replies in memory only, so it takes neither opensearch nor subscribers")
-	case !indexPrefix.MatchString(c.Prefix):
-		return config.Errorf("prefix", "may have only lower-case letters, digits, _, . and -")
+	case !indexPrefix.MatchString(c.Prefix) || len(c.Prefix) > longestName:
+		return config.Errorf("prefix", "may have only 100 lower-case letters, digits, _, . and -")
 	}
 	return config.First(
 		config.OneOf("mode", cmp.Or(c.Mode, Persistent), Persistent, Expiring),

@@ -47,6 +47,13 @@ const (
 	ban       = "ban"
 )
 
+var controls, separators = []string{perSecond, perMinute, pass, ban}, []string{"host", "path"}
+
+// Words implements config.Vocabulary.
+func (Zone) Words() map[string][]string {
+	return map[string][]string{"control": controls, "limitby": separators}
+}
+
 const (
 	largest         = 1_000_000
 	standardQueue   = 10_000
@@ -82,8 +89,8 @@ func (z Zone) check() error {
 		return config.Errorf("rate", "is needed with control %s", z.Control)
 	}
 	return config.First(
-		config.OneOf("control", z.Control, perSecond, perMinute, pass, ban),
-		config.OneOf("limitby", cmp.Or(z.LimitBy, "host"), "host", "path"),
+		config.OneOf("control", z.Control, controls...),
+		config.OneOf("limitby", cmp.Or(z.LimitBy, "host"), separators...),
 		config.Between("rate", z.Rate, 0, largest),
 		config.Between("burst", z.Burst, 0, largest),
 		z.Bounds.check(),
