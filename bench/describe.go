@@ -81,7 +81,7 @@ func describeRequests(s *scenario.Scenario) string {
 	}
 	text := fmt.Sprintf("%s, with a body of %s on average", english.Plural(len(s.Requests), "target", ""), humanize.Bytes(uint64(bytes/len(s.Requests))))
 	if len(s.Load.Targets) == 0 && len(s.Backends) > 0 {
-		text = fmt.Sprintf("a batch of %s, %s in all", english.Plural(*s.Batch.Documents, "document", ""), humanize.Bytes(uint64(bytes/len(s.Requests))))
+		text = fmt.Sprintf("batches of up to %s, %s in all", english.Plural(*s.Batch.Documents, "document", ""), humanize.Bytes(uint64(bytes/len(s.Requests))))
 	}
 	if s.Work != nil && *s.Work > 0 {
 		text += fmt.Sprintf("; %d rounds of SHA-256 each", *s.Work)

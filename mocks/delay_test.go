@@ -62,7 +62,12 @@ func TestSamplesAsPeopleSaveThem(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 	})
-	for text, want := range map[string]string{"delays\n20": "line 2: 20 needs a unit", "ms\n1,5": "line 2", "1ms\nslow": "line 2", "ms\nNaN\n1": "line 2", "1ms\n#DIV/0!": "line 2", "": "no samples"} {
+	for _, export := range []string{"time,latency_ms,note\n10:00,12.5,\"a, b\"\n", "id;Delay (ms)\n1;12.5", "latency_ms\tstatus\n12.5\t200"} {
+		got, err := parseSamples([]byte(export))
+		require.NoError(t, err)
+		require.Equal(t, []time.Duration{12500 * time.Microsecond}, got)
+	}
+	for text, want := range map[string]string{"a_ms,b_ms\n1,2": "several columns", "id,ms\n1,2,5": "3 columns", "delays\n20": "line 2: 20 needs a unit", "ms\n1,5": "line 2", "1ms\nslow": "line 2", "ms\nNaN\n1": "line 2", "1ms\n#DIV/0!": "line 2", "": "no samples"} {
 		_, err := parseSamples([]byte(text))
 		require.ErrorContains(t, err, want)
 	}

@@ -223,13 +223,13 @@ func (c *Coordinator) nextID(ctx context.Context, trial string) (id string, exis
 	for {
 		c.attempts[trial]++
 		id = fmt.Sprintf("gatebench/%s/%s/%d", c.RunID, trial, c.attempts[trial])
-		described, err := c.connection.DescribeWorkflowExecution(ctx, id, "")
+		described, err := c.connection.DescribeWorkflow(ctx, id, "")
 		if _, isNew := errors.AsType[*serviceerror.NotFound](err); isNew {
 			return id, false, nil
 		} else if err != nil {
 			return "", false, err
 		}
-		switch info := described.GetWorkflowExecutionInfo(); info.GetStatus() {
+		switch described.Status {
 		case enums.WORKFLOW_EXECUTION_STATUS_RUNNING, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED:
 			return id, true, nil
 		}

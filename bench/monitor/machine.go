@@ -6,6 +6,7 @@ import (
 
 	"github.com/shirou/gopsutil/v3/cpu"
 	"github.com/shirou/gopsutil/v3/mem"
+	"github.com/shirou/gopsutil/v3/process"
 )
 
 // MachineUsage covers everything on a machine over a window.
@@ -49,4 +50,13 @@ func (t MachineTimes) StealSince(earlier MachineTimes) float64 {
 func (t MachineTimes) BusySince(earlier MachineTimes) float64 {
 	total := t.total - earlier.total
 	return max(total-(t.idle-earlier.idle)-(t.steal-earlier.steal), 0) / max(total, 1e-9)
+}
+
+// Running lists the processes that have exactly these arguments.
+func Running(arguments ...string) []int32 {
+	pids, _ := process.Pids()
+	return slices.DeleteFunc(pids, func(pid int32) bool {
+		own, _ := (&process.Process{Pid: pid}).CmdlineSlice()
+		return !slices.Equal(own, arguments)
+	})
 }

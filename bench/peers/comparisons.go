@@ -27,6 +27,7 @@ var comparisons = []comparison{
 	{"driver", driver},
 	{"agreement", agreement},
 	{"hold", hold},
+	{"cache", cache},
 	{"gate", gate},
 }
 

@@ -101,6 +101,8 @@ func Open(dir string) (*Folder, error) {
 		err := readJSON(filepath.Join(dir, name), trial, &trial.Format)
 		if err == nil && trial.Setup.Window <= 0 {
 			err = errors.New("it has no window")
+		} else if err == nil && entry.Name() != trial.FileName()+".json" {
+			err = errors.New("its name is not that of the trial in it") // or a stray copy would count as a round
 		}
 		if err != nil {
 			f.Damaged = append(f.Damaged, fmt.Sprintf("%s is damaged and left out: %v", name, err))

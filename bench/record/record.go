@@ -125,6 +125,8 @@ type Trial struct {
 	// Busy and MemoryUsed cover everything on the machine.
 	Busy       float64 `json:"busy,omitempty"`
 	MemoryUsed uint64  `json:"memory_used_bytes,omitempty"`
+	// Crowded is set if another gatebench was sending load from the same machine.
+	Crowded bool `json:"crowded,omitempty"`
 	// StoreCPU is of the servers that the rig started for the gateway.
 	StoreCPU time.Duration `json:"store_cpu_ns,omitempty"`
 	// Startup is how long the gateway took to become ready.

@@ -214,6 +214,12 @@ func (r *Report) caveats() (sentences []string) {
 			others = append(others, points[0])
 		}
 	}
+	crowded := slices.DeleteFunc(slices.Clone(r.listed), func(p *analysis.Point) bool {
+		return !slices.ContainsFunc(p.Trials, func(t *record.Trial) bool { return t.Crowded })
+	})
+	if len(crowded) > 0 {
+		sentences = append(sentences, fmt.Sprintf("Another gatebench was running on this machine during %d of the %d points, which may have disturbed their figures.", len(crowded), len(r.listed)))
+	}
 	if h2c != nil && others != nil {
 		sentences = append(sentences, names(h2c)+" called the backends over HTTP/2 (h2c), and the rest over HTTP/1.1; that is not an effect of the model.")
 	}

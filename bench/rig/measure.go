@@ -110,7 +110,7 @@ func (p *Part) collect() (files []string, err error) {
 	}
 	r.Driver, r.MockUsage, r.StoreCPU = monitor.Sum(take(m.drivers)), monitor.Sum(take(m.mocks)), monitor.Sum(take(m.stores)).CPU
 	r.Replicas, r.Runtime, r.Steal, r.Busy, r.MemoryUsed = usages, m.runtimes.change(), machine.Steal, machine.Busy, machine.MemoryUsed
-	if r.Steal > MaxSteal {
+	if r.Crowded = r.Crowded || p.crowded(); r.Steal > MaxSteal {
 		r.Disturbed = fmt.Sprintf("the hypervisor took %.0f%% of the CPU time", 100*r.Steal)
 	}
 	causes := map[string]int64{}
@@ -131,6 +131,11 @@ func (p *Part) collect() (files []string, err error) {
 		r.Mocks, err = hear[[]mocks.Stats](p.mocks)
 	}
 	return files, err
+}
+
+// crowded looks for another run's driver. In a fleet, that could be a neighbour in the same trial.
+func (p *Part) crowded() bool {
+	return p.Scenario.Fleet == nil && slices.ContainsFunc(monitor.Running("gatebench", DriverCommand), func(pid int32) bool { return int(pid) != p.drivers[0].pid })
 }
 
 // profiles reports whether this host has the replica that is profiled.

@@ -159,6 +159,7 @@ func (p *Part) rawEnding(d driver) string {
 
 func (p *Part) aim(step Step) error {
 	nodes := step.Nodes
+	p.record.Crowded = p.crowded()
 	if p.Subject == nil {
 		for _, backends := range step.Backends {
 			nodes = append(nodes, Node{Origin: backends[0]})

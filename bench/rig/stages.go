@@ -119,9 +119,9 @@ func forget(ctx context.Context, kind servers.Kind, address, prefix string) erro
 	}
 	defer client.Close()
 	const atOnce = 1000
-	pipe, names := client.Pipeline(), client.Scan(ctx, 0, prefix+"*", atOnce).Iterator()
-	for names.Next(ctx) {
-		pipe.Unlink(ctx, names.Val())
+	pipe := client.Pipeline()
+	for name := range client.Scan(ctx, 0, prefix+"*", atOnce).Iterator().Vals(ctx) {
+		pipe.Unlink(ctx, name)
 	}
 	_, err = pipe.Exec(ctx)
 	return err

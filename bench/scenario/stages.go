@@ -11,7 +11,7 @@ import (
 	"gatebench/internal/servers"
 )
 
-// Start, in place of a server's URL, has the harness start one.
+// Start stands in place of a server's URL, to have the harness start one.
 const Start = "start"
 
 // ServerSetting is a stage's setting that takes a server's URL.

@@ -46,7 +46,9 @@ func (p *Params) UnmarshalJSON(data []byte) error {
 	if err := yaml.Unmarshal(data, &parsed); err != nil {
 		return err
 	}
-	*p = nil
+	if *p = nil; parsed.Content[0].Kind == yaml.SequenceNode {
+		return errors.New("params is not an object")
+	}
 	for pair := range slices.Chunk(parsed.Content[0].Content, 2) {
 		*p = append(*p, Param{pair[0].Value, pair[len(pair)-1].Value})
 	}

@@ -64,7 +64,9 @@ func parseValue(text []byte) (*yaml.Node, error) {
 	return expand(first.Content[0], &budget, 0)
 }
 
-var clearer = strings.NewReplacer("yaml: ", "", "cannot start any token", "cannot start any token (indent with spaces, not tabs, and quote text that starts with @, ` or %)")
+var clearer = strings.NewReplacer("yaml: ", "",
+	"cannot start any token", "cannot start any token (indent with spaces, not tabs, and quote text that starts with @, ` or %)",
+	"not allowed in this context", "not allowed in this context (here or on the line before, check the indent, and that an ordinary space follows each key's colon)")
 
 // expand copies what aliases point at, so that a change to one place stays there.
 func expand(node *yaml.Node, budget *int, depth int) (*yaml.Node, error) {

@@ -39,9 +39,11 @@ func Unknown(kind, got string, valid []string) error {
 	if len(valid) == 0 {
 		return fmt.Errorf("unknown %s %q", kind, got)
 	}
-	nearest := slices.MinFunc(valid, func(a, b string) int {
-		return levenshtein.ComputeDistance(got, a) - levenshtein.ComputeDistance(got, b)
-	})
+	if got == "" {
+		return fmt.Errorf("a %s is needed (valid: %s)", kind, strings.Join(valid, ", "))
+	}
+	distance := func(word string) int { return levenshtein.ComputeDistance(strings.ToLower(got), strings.ToLower(word)) }
+	nearest := slices.MinFunc(valid, func(a, b string) int { return distance(a) - distance(b) })
 	return fmt.Errorf("unknown %s %q; did you mean %q? (valid: %s)", kind, got, nearest, strings.Join(valid, ", "))
 }
 

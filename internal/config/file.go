@@ -63,12 +63,15 @@ func Path(dir, path string) string {
 func Lines(text []byte) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		number := 0
-		for line := range strings.Lines(lineEnds.Replace(string(text))) {
+		for line := range strings.Lines(UnixLines(text)) {
 			if number++; !yield(number, strings.TrimSpace(line)) {
 				return
 			}
 		}
 	}
 }
+
+// UnixLines ends every line with a line feed alone.
+func UnixLines(text []byte) string { return lineEnds.Replace(string(text)) }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")

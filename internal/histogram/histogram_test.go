@@ -2,11 +2,15 @@ package histogram
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"testing"
 	"time"
 
+	"gatebench/internal/testkit"
+
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 )
 
 func TestFarTailMatchesASortAfterStoringAndMerging(t *testing.T) {
@@ -36,4 +40,25 @@ func TestNoValueIsDropped(t *testing.T) {
 	h.Record(-time.Second)
 	h.Record(1000 * time.Hour)
 	require.EqualValues(t, 2, h.Count())
+}
+
+func TestStoringAndMergingLoseNothing(t *testing.T) {
+	testkit.Property(t, func(t *rapid.T) {
+		var whole, merged Histogram
+		for _, part := range rapid.SliceOfN(rapid.SliceOf(rapid.Int64Range(0, int64(longest))), 1, 4).Draw(t, "parts") {
+			var own, read Histogram
+			for _, d := range part {
+				own.Record(time.Duration(d))
+				whole.Record(time.Duration(d))
+			}
+			text, err := json.Marshal(own)
+			require.NoError(t, errors.Join(err, json.Unmarshal(text, &read)))
+			require.Equal(t, own.Percentile(50), read.Percentile(50))
+			merged.Merge(read)
+		}
+		require.Equal(t, whole.Count(), merged.Count())
+		for _, p := range []float64{1, 50, 99, 100} {
+			require.Equal(t, whole.Percentile(p), merged.Percentile(p))
+		}
+	})
 }

@@ -47,7 +47,7 @@ func (c *Config) Resolve(dir string) error {
 		}
 		key, c.Policy = "policy", config.Path(dir, c.Policy)
 		text, err := config.ReadText(c.Policy, largestPolicy)
-		if c.Source = string(text); err != nil {
+		if c.Source = config.UnixLines(text); err != nil {
 			return config.At(key, err)
 		}
 	}

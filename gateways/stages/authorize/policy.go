@@ -14,8 +14,8 @@ import (
 type module struct {
 	*ast.Module
 	id, raw string
-	// given marks the one from the settings.
-	given bool
+	// given marks the one from the settings, and older one in the syntax of Rego v0.
+	given, older bool
 }
 
 type modules map[string]*module
@@ -40,7 +40,7 @@ func parse(id, text string) (*module, error) {
 			return nil, slices.MaxFunc([]error{err, olderErr}, func(a, b error) int { return firstRow(a) - firstRow(b) })
 		}
 	}
-	return &module{Module: parsed, id: id, raw: text}, nil
+	return &module{Module: parsed, id: id, raw: text, older: err != nil}, nil
 }
 
 func firstRow(err error) int {

@@ -132,7 +132,7 @@ func policyPath(id string) string { return "/v1/policies/" + (&url.URL{Path: id}
 // put rewrites the older syntax, which a server refuses.
 func (s *server) put(m *module) (got response, err error) {
 	text := []byte(m.raw)
-	if m.RegoVersion() == ast.RegoV0 {
+	if m.older {
 		if text, err = format.AstWithOpts(m.Module, format.Opts{RegoVersion: ast.RegoV0CompatV1}); err != nil {
 			return got, err
 		}
