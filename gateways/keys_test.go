@@ -156,6 +156,7 @@ func TestKeyedCallsAreForwardedAsTheirAPISays(t *testing.T) {
 		backend := s.backend(describeRequest)
 		got := call(backend, `, "defaultPath": "/v2/", "additionalHeaders": "X-Added=a%20b"`).is(200)
 		require.Equal(s, []string{"/v2/p?x=1", "1", "a b", backend}, []string{got.body, got.header.Get("Saw-X-Own"), got.header.Get("Saw-X-Added"), "http://" + got.header.Get("Saw-Host")})
+		g.get("/%2e%2e/private?key=k", acme).is(400)
 		require.Equal(s, "/p?api_key=k&x=1&key=", call(backend, `, "sendThroughApiKey": true`).body)
 
 		secure := httptest.NewUnstartedServer(http.HandlerFunc(describeRequest))

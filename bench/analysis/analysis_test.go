@@ -202,3 +202,38 @@ func TestComparisonNotesWhatIsLostOrDifferent(t *testing.T) {
 	require.Empty(t, c.Pooled, "three rounds are too few")
 	require.Contains(t, c.Warnings[0], "the machines differ")
 }
+
+func TestAFleetsVerdictNamesTheHostThatGaveOut(t *testing.T) {
+	for want, change := range map[string]func(gw2, d2 *record.Trial){
+		"CPU: on gw2, the gateway used 99%": func(gw2, _ *record.Trial) { gw2.Replicas[0].CPU = 990 * time.Millisecond },
+		"on d2, the driver sent late":       func(_, d2 *record.Trial) { lateDriver(d2) },
+	} {
+		whole, shares := recordtest.Trial("g", 1000, 1, 100), map[string]*record.Trial{}
+		whole.Setup.GatewayCPUs, whole.Setup.RigCPUs = 2, 2
+		backlog(whole, 700)
+		for _, name := range []string{"gw1", "gw2", "d1", "d2"} {
+			shares[name] = recordtest.Trial("g", 500, 1, 100)
+			whole.Hosts = append(whole.Hosts, record.Host{Name: name, Share: shares[name]})
+		}
+		change(shares["gw2"], shares["d2"])
+		require.Contains(t, Judge(whole).Reason, want)
+	}
+}
+
+func TestEachStageIsSetAgainstTheGatewayWithOneFewer(t *testing.T) {
+	with := func(name string, cpuMicros float64, stages ...string) trials {
+		rounds := recordtest.Rounds(name, 1000, cpuMicros)
+		for _, round := range rounds {
+			round.Subject.Stages = stages
+		}
+		return rounds
+	}
+	failing := with("failing", 10, "cache")
+	recordtest.Fail(failing[0], 500, load.Status, "status: HTTP 500")
+	costs := StageCosts(Summarise(recordtest.Folder(with("plain", 50), with("one", 52, "keys"), with("two", 70, "keys", "authorize"), failing)).Points)
+	require.Len(t, costs, 3)
+	require.Equal(t, []string{"plain", "one"}, []string{costs[0].Without.Gateway, costs[1].Without.Gateway})
+	require.InDeltaSlice(t, []float64{2, 18}, []float64{costs[0].CPU.Median, costs[1].CPU.Median}, 0.01)
+	require.True(t, costs[0].Clear())
+	require.Nil(t, costs[2].Without)
+}

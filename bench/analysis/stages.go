@@ -14,7 +14,7 @@ import (
 type StageCost struct {
 	*Point
 	Stage string
-	// Without is the same gateway at the same load with one stage fewer, or nil if the run has none.
+	// Without is the same gateway at the same load with one stage fewer, or nil if the run has none to compare with.
 	Without *Point
 	// CPU, in µs a request, and Latency, in ms at the median, are differences within each round.
 	CPU, Latency Figure
@@ -29,7 +29,7 @@ func StageCosts(points []*Point) (costs []StageCost) {
 				continue
 			}
 			cost := StageCost{Point: p, Stage: p.Subject.Stages[last], CPU: newFigure(nil), Latency: newFigure(nil)}
-			if i := slices.IndexFunc(together, func(other *Point) bool { return lacksOnlyLastStage(other.Subject, p.Subject) }); i >= 0 {
+			if i := slices.IndexFunc(together, func(other *Point) bool { return lacksOnlyLastStage(other.Subject, p.Subject) }); i >= 0 && alike(p, together[i]) {
 				latency := AddedLatency
 				if cost.Without = together[i]; !p.Of(latency).Exists() {
 					latency = P50
@@ -41,6 +41,9 @@ func StageCosts(points []*Point) (costs []StageCost) {
 	}
 	return costs
 }
+
+// alike reports whether both did about the same work. Cost per success says little if one of them failed much.
+func alike(a, b *Point) bool { return max(a.ErrorShare(), b.ErrorShare()) <= overloadShare }
 
 func lacksOnlyLastStage(without, with record.Subject) bool {
 	same := slices.Equal(without.Stages, with.Stages[:len(with.Stages)-1])

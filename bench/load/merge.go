@@ -14,14 +14,14 @@ type Share struct {
 
 func (s Share) drivers() int { return max(s.Of, 1) }
 
-// whole splits a count so that the parts add up to it.
-func (s Share) whole(n int) int { return (n + s.drivers() - 1 - s.Index) / s.drivers() }
+// Whole splits a count so that the parts add up to it.
+func (s Share) Whole(n int) int { return (n + s.drivers() - 1 - s.Index) / s.drivers() }
 
 // Split gives one driver's part of a spec.
 func (spec Spec) Split(s Share) Spec {
 	drivers := float64(s.drivers())
 	spec.Share, spec.Seed = s, spec.Seed+uint64(s.Index)<<40
-	spec.Level.Rate, spec.Level.Users, spec.Connections = spec.Level.Rate/drivers, s.whole(spec.Level.Users), s.whole(spec.Connections)
+	spec.Level.Rate, spec.Level.Users, spec.Connections = spec.Level.Rate/drivers, s.Whole(spec.Level.Users), s.Whole(spec.Connections)
 	spec.RateChanges = slices.Clone(spec.RateChanges)
 	for i := range spec.RateChanges {
 		spec.RateChanges[i].Rate /= drivers

@@ -37,6 +37,8 @@ type line struct {
 	label string
 	style style
 	dots  []dot
+	// gaps are the dots that follow one with no value, and so are not joined to the one before.
+	gaps []int
 	// guide lines are dashed and have no markers; loose dots are not joined.
 	guide, loose bool
 }
@@ -68,7 +70,16 @@ func textStyle(size vg.Length) text.Style {
 // prune drops what cannot be drawn, and reports whether anything but guides is left.
 func (c *chart) prune() bool {
 	for i := range c.lines {
-		c.lines[i].dots = slices.DeleteFunc(c.lines[i].dots, func(d dot) bool { return math.IsNaN(d.y) || math.IsInf(d.y, 0) })
+		l, kept := &c.lines[i], 0
+		for _, d := range l.dots {
+			if !math.IsNaN(d.y) && !math.IsInf(d.y, 0) {
+				l.dots[kept] = d
+				kept++
+			} else {
+				l.gaps = append(l.gaps, kept)
+			}
+		}
+		l.dots = l.dots[:kept]
 	}
 	c.lines = slices.DeleteFunc(c.lines, func(l line) bool { return len(l.dots) == 0 })
 	return len(c.cells) > 0 || slices.ContainsFunc(c.lines, func(l line) bool { return !l.guide })
@@ -151,8 +162,9 @@ func (c *chart) Plot(canvas draw.Canvas, p *plot.Plot) {
 	}
 	for _, l := range c.lines {
 		for i := 1; i < len(l.dots) && !l.loose; i++ {
-			from, to := l.dots[i-1], l.dots[i]
-			canvas.StrokeLines(l.style.line(l.guide || from.hollow || to.hollow), []vg.Point{at(from.x, from.y), at(to.x, to.y)})
+			if from, to := l.dots[i-1], l.dots[i]; !slices.Contains(l.gaps, i) {
+				canvas.StrokeLines(l.style.line(l.guide || from.hollow || to.hollow), []vg.Point{at(from.x, from.y), at(to.x, to.y)})
+			}
 		}
 	}
 	for _, l := range c.lines {

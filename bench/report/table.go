@@ -22,6 +22,21 @@ type column struct {
 	Numeric bool
 }
 
+// Class is for the page. On a phone the minor columns make way, and the gateway's stays in view as the rest scroll.
+func (c column) Class() string {
+	classes := []string{"text"}
+	if c.Numeric {
+		classes[0] = "number"
+	}
+	switch c.Name {
+	case "gateway":
+		classes = append(classes, "fixed")
+	case "rounds", "p50 ms", "added ms", "stage":
+		classes = append(classes, "minor")
+	}
+	return strings.Join(classes, " ")
+}
+
 type row struct {
 	Cells []string
 	// Divides is set on the first row of a group.

@@ -168,6 +168,9 @@ func (p *Part) aim(step Step) error {
 	whole := p.loadSpec(nodes)
 	for _, d := range p.drivers {
 		spec := whole.Split(d.share)
+		if limit := p.Scenario.Load.MaxInFlight; limit > 0 {
+			spec.MaxInFlight = d.share.Whole(limit)
+		}
 		if ending := p.rawEnding(d); ending != "" {
 			spec.RawFile = p.FileStem + ending
 		}

@@ -1,10 +1,8 @@
 package authorize
 
 import (
-	"bytes"
 	"errors"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -88,9 +86,8 @@ func refuse(x *flow.Exchange, status int, text string) flow.Step {
 
 // read objects to a request that the policy and the backend could understand in different ways.
 func (s *Stage) read(x *flow.Exchange, r *request) (objection string) {
-	raw, _, _ := bytes.Cut(x.Request.Target, []byte("?"))
-	path, err := url.PathUnescape(string(raw))
-	if r.begun, r.Path, r.Method = true, path, string(x.Request.Method); err != nil || ambiguous(path) {
+	path, wellFormed := stage.Path(x.Request.Target)
+	if r.begun, r.Path, r.Method = true, path, string(x.Request.Method); !wellFormed || ambiguous(path) {
 		return "The path is not in normal form"
 	}
 	claims := 0
@@ -112,12 +109,7 @@ func (s *Stage) read(x *flow.Exchange, r *request) (objection string) {
 func isIdentity(name []byte) bool { return message.NameIs(name, identityHeader) }
 
 func ambiguous(path string) bool {
-	for segment := range strings.SplitSeq(path, "/") {
-		if name, _, _ := strings.Cut(segment, ";"); name == "." || name == ".." {
-			return true
-		}
-	}
-	return strings.Contains(path, "//") || strings.ContainsAny(path, "\\#\x00") || !utf8.ValidString(path)
+	return stage.Climbs(path) || strings.Contains(path, "//") || strings.ContainsAny(path, "\\#\x00") || !utf8.ValidString(path)
 }
 
 func (s *Stage) judge(r *request) {

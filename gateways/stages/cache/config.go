@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/text/language"
-
 	"gatebench/gateways/stages/stage"
 	"gatebench/internal/config"
 	"gatebench/internal/sieve"
@@ -91,15 +89,6 @@ func (c *Config) Resolve(dir string) error {
 		config.Between("page_size", c.PageSize, 0, sieve.LargestPage),
 		config.Between("sweep.rate", c.Sweep.Rate, 0, fastestSweep),
 	)
-}
-
-// canonical is "" for what is not a language.
-func canonical(name string) string {
-	tag, err := language.Parse(name)
-	if err != nil || len(name) > len("zh-Hans-CN") {
-		return ""
-	}
-	return tag.String()
 }
 
 // Private implements stage.Config.

@@ -47,7 +47,13 @@ func (e *expiring) Next(x *flow.Exchange) flow.Step {
 	if m.calling {
 		return e.keep(x, m)
 	}
-	if m.passed = m.passed || readOf(&x.Request, e.Resources).resource == ""; m.passed {
+	if !m.passed {
+		r := readOf(&x.Request, e.Resources)
+		if m.passed = r.resource == ""; r.key != "" && !validKey(r.key) {
+			return refuse(x, http.StatusNotFound, "Not found")
+		}
+	}
+	if m.passed {
 		return e.Inner.Next(x)
 	}
 	m.asked = asked{string(x.Request.Target), string(x.Request.Header.Get("Accept-Language"))}

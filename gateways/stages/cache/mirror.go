@@ -12,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/text/language"
 
 	"gatebench/gateways/stages/cache/index"
 	"gatebench/gateways/stages/stage"
@@ -58,12 +57,7 @@ func keyFor(id, variation string) string { return strings.TrimSuffix(id+"/"+vari
 // validKey also keeps an event from steering a fetch to another path of the source.
 func validKey(key string) bool {
 	const longest = 400
-	for part := range strings.SplitSeq(key, "/") {
-		if part == "" || part == "." || part == ".." {
-			return false
-		}
-	}
-	return len(key) <= longest && utf8.ValidString(key) && !strings.ContainsFunc(key, unicode.IsControl)
+	return !strings.Contains("/"+key+"/", "//") && !stage.Climbs(key) && len(key) <= longest && utf8.ValidString(key) && !strings.ContainsFunc(key, unicode.IsControl)
 }
 
 func newMirror(c *Config, setting stage.Setting, store index.Store, work *journal) *mirror {
@@ -104,12 +98,6 @@ func (m *mirror) recall(ctx context.Context) error {
 	return nil
 }
 
-func (m *mirror) knownLanguages() []string {
-	m.state.RLock()
-	defer m.state.RUnlock()
-	return m.languages
-}
-
 func (m *mirror) collections() (all []index.Collection) {
 	for _, name := range m.knownLanguages() {
 		for _, resource := range m.settings.Resources {
@@ -123,41 +111,6 @@ func (m *mirror) isLoaded(c index.Collection) bool {
 	m.state.RLock()
 	defer m.state.RUnlock()
 	return m.loaded[c]
-}
-
-// languageFor picks the most wanted language that is held.
-func (m *mirror) languageFor(accepted []byte) string {
-	const longest = 256
-	if known := m.knownLanguages(); len(known) > 1 && len(accepted) <= longest {
-		tags, _, _ := language.ParseAcceptLanguage(string(accepted))
-		for _, tag := range tags {
-			base, _ := tag.Base()
-			for _, name := range []string{tag.String(), base.String()} {
-				if slices.Contains(known, name) {
-					return name
-				}
-			}
-		}
-	}
-	return sieve.English
-}
-
-// adopt reports whether a language is held, and begins to hold it if the settings leave that open.
-func (m *mirror) adopt(name string) (held bool, err error) {
-	const maxLanguages = 32
-	if known := m.knownLanguages(); slices.Contains(known, name) || m.settings.Languages != nil || name == "" || len(known) >= maxLanguages {
-		return slices.Contains(known, name), nil
-	}
-	if err := m.journal.remember(languagesSet, name); err != nil {
-		return false, err
-	}
-	m.state.Lock()
-	defer m.state.Unlock()
-	if !slices.Contains(m.languages, name) {
-		m.languages = append(slices.Clip(m.languages), name)
-	}
-	signal(m.wanted)
-	return true, nil
 }
 
 // entriesFor lists what an event may have changed. Translations fall back to English, so its changes reach them too.

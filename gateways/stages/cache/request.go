@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -30,11 +29,7 @@ func readOf(request *message.Request, resources []string) read {
 	if string(request.Method) != http.MethodGet && !request.IsHead() {
 		return read{}
 	}
-	raw, _, _ := bytes.Cut(request.Target, []byte("?"))
-	path := string(raw)
-	if decoded, err := url.PathUnescape(path); err == nil {
-		path = decoded
-	}
+	path, _ := stage.Path(request.Target)
 	resource, key, _ := strings.Cut(strings.Trim(path, "/"), "/")
 	if !slices.Contains(resources, resource) {
 		return read{}

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+
+	"gatebench/gateways/stages/stage"
 )
 
 // dispatcher finds the API that a request is for.
@@ -59,6 +61,8 @@ func (r *request) examine(known store, target []byte) *problem {
 		return refusal(http.StatusBadRequest, "ApiDisabled", "This API has been disabled.")
 	case repeated:
 		return refusal(http.StatusBadRequest, "Error", "Api key is malformed.")
+	case a.DefaultPath != "" && climbs(target):
+		return refusal(http.StatusBadRequest, "Error", "The path leads out of this API.")
 	case len(name) > 0:
 		return r.examineKey()
 	case !*a.AllowKeylessUse:
@@ -66,6 +70,11 @@ func (r *request) examine(known store, target []byte) *problem {
 	}
 	r.caller, r.limits = r.address.String(), [windows]int{*r.api.KeylessQPD, *r.api.KeylessQPM, *r.api.KeylessQPS}
 	return nil
+}
+
+func climbs(target []byte) bool {
+	path, _ := stage.Path(target)
+	return stage.Climbs(path)
 }
 
 func (r *request) examineKey() *problem {

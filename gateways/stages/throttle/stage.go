@@ -1,8 +1,6 @@
 package throttle
 
 import (
-	"bytes"
-	"net/url"
 	"strconv"
 	"time"
 
@@ -48,7 +46,8 @@ func (s *Stage) Next(x *flow.Exchange) flow.Step {
 		if c.waiting {
 			until, refusal = c.Wait(x.Client.Gone(), time.Now())
 		} else if c.held = s.Inner.Next(x); c.held.Action == flow.Call {
-			until, refusal = c.Join(s.table, c.held.Backend.Host, strconv.Itoa(int(c.held.Backend.Port)), decodedPath(x.Call.Target), x.Wake, time.Now())
+			path, _ := stage.Path(x.Call.Target)
+			until, refusal = c.Join(s.table, c.held.Backend.Host, strconv.Itoa(int(c.held.Backend.Port)), path, x.Wake, time.Now())
 		} else {
 			return c.held
 		}
@@ -61,14 +60,6 @@ func (s *Stage) Next(x *flow.Exchange) flow.Step {
 		}
 		x.Err = refusal
 	}
-}
-
-func decodedPath(target []byte) string {
-	raw, _, _ := bytes.Cut(target, []byte("?"))
-	if decoded, err := url.PathUnescape(string(raw)); err == nil {
-		return decoded
-	}
-	return string(raw)
 }
 
 // Close implements stage.Stage.
