@@ -52,7 +52,7 @@ type Loop struct {
 	now        time.Duration
 	readBuffer []byte
 	deferred   []func()
-	jobs       chan struct{}
+	pool       pool
 	stopped    bool
 
 	inbox struct {
@@ -62,12 +62,9 @@ type Loop struct {
 	}
 }
 
-// maxJobs bounds the blocking jobs that one loop has running.
-const maxJobs = 256
-
 // New makes a loop. Its descriptors are released when Run returns.
 func New() (*Loop, error) {
-	l := &Loop{readBuffer: make([]byte, readBufferSize), jobs: make(chan struct{}, maxJobs), now: Clock()}
+	l := &Loop{readBuffer: make([]byte, readBufferSize), now: Clock()}
 	var err error
 	l.poller, err = openPoller(l)
 	return l, err
@@ -84,6 +81,7 @@ func (l *Loop) Run() error {
 			conn.Close()
 		}
 	}
+	l.pool.close()
 	l.poller.close()
 	return err
 }
@@ -108,16 +106,6 @@ func (l *Loop) Post(task func()) {
 
 // Defer runs task at the end of this turn, when every event of the turn has been handled.
 func (l *Loop) Defer(task func()) { l.deferred = append(l.deferred, task) }
-
-// Offload runs a blocking job on the loop's bounded pool, and then done on the loop.
-func (l *Loop) Offload(job, done func()) {
-	go func() {
-		l.jobs <- struct{}{}
-		job()
-		<-l.jobs
-		l.Post(done)
-	}()
-}
 
 // Watch reports a descriptor's events to watcher until Forget.
 func (l *Loop) Watch(fd int, watcher Watcher) error {

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -46,4 +47,27 @@ func TestAChainOfDeferredTasksDoesNotStarveTheLoop(t *testing.T) {
 	l.Offload(func() { ran = true }, l.Stop)
 	require.NoError(t, l.Run())
 	require.True(t, ran)
+}
+
+func TestJobsRunSideBySideUpToTheBound(t *testing.T) {
+	l, err := New()
+	require.NoError(t, err)
+	var running atomic.Int64
+	release, left := make(chan struct{}), 3*maxJobs
+	for range left {
+		l.Offload(func() {
+			running.Add(1)
+			<-release
+		}, func() {
+			if left--; left == 0 {
+				l.Stop()
+			}
+		})
+	}
+	ended := make(chan error)
+	go func() { ended <- l.Run() }()
+	require.Eventually(t, func() bool { return running.Load() == maxJobs }, 10*time.Second, time.Millisecond)
+	require.Never(t, func() bool { return running.Load() > maxJobs }, 50*time.Millisecond, time.Millisecond)
+	close(release)
+	require.NoError(t, <-ended)
 }
