@@ -103,6 +103,11 @@ func (p *Part) scheduleKills(nodes []Node, windowStart time.Time) {
 func (p *Part) collect() (files []string, err error) {
 	m, r := p.watched, p.record
 	usages, machine := m.watch.Finish()
+	for _, s := range p.servers {
+		if s.gone() {
+			return nil, Lost(fmt.Sprintf("%s died (%s)", s.kind, s.how))
+		}
+	}
 	take := func(n int) []monitor.Usage {
 		taken := usages[:n]
 		usages = usages[n:]

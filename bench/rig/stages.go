@@ -28,7 +28,8 @@ import (
 // server is one that the rig started. It lasts for the run, and trials keep out of each other's way in it.
 type server struct {
 	*process
-	url string
+	kind servers.Kind
+	url  string
 }
 
 func (p *Part) server(kind servers.Kind) (*server, error) {
@@ -47,7 +48,7 @@ func (p *Part) server(kind servers.Kind) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s could not be started: %w", kind, err)
 	}
-	p.rig.servers[kind] = &server{started, own.URL}
+	p.rig.servers[kind] = &server{started, kind, own.URL}
 	ctx, cancel := context.WithCancel(p.ctx)
 	defer cancel()
 	go func() {

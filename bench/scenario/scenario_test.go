@@ -47,30 +47,31 @@ func TestMistakesAreRefusedWithTheirLine(t *testing.T) {
 		backends + "load: {rates: 1, duration: 2}":  "load.duration: 2 needs a unit",
 		backends + "load: {rates: 1, users: 1}":     "cannot be mixed",
 		backends + "load: {rates: 1, timeout: 5ms}": "no longer than the backends' mean wait",
-		backends:                                                                "load: needs rates, users or search",
-		"load: {rates: 1}":                                                      "backends: at least one is needed",
-		minimal + "rounds: 0":                                                   "line 3: rounds: must be from 1",
-		minimal + "gateways: [evntloop]":                                        `did you mean "eventloop"?`,
-		minimal + "gateways: [threads, threads]":                                "used twice",
-		minimal + "gateways: [{name: nethttp, workers: 5}]":                     "workers: nethttp has no such setting",
-		minimal + "gateways: [{name: threads, upstream: h2c}]":                  "no HTTP/2 client",
-		minimal + "gateways: [{name: threads, tls: true}]":                      "tls: does not go with",
-		minimal + "gateways: [haproxy]":                                         "does not serve the ingest flow",
-		minimal + "gateways: [{command: [no-such-program]}]":                    "is not on PATH; install it",
-		minimal + "gateways: [{command: node gateway.js}]":                      "write a list",
-		minimal + "gateways: [{url: 'localhost:80'}]":                           "expected a URL",
-		minimal + "gateways: [{url: 'http://${NOT_SET_ANYWHERE}'}]":             "NOT_SET_ANYWHERE is not set",
-		minimal + `gateways: [{url: "http://a", headers: {A: "b\nc"}}]`:         "line break",
-		minimal + "batch: {documents: 100, size: 1MB}":                          "larger than the gateways' max_body",
-		minimal + "batch: {files: none/*}":                                      "matches 0 files",
-		minimal + "events: [{at: 9s, set: {load.rate: 1}}]":                     "not inside load.duration",
-		minimal + "events: [{at: 1s, set: {rounds: 1}}]":                        "cannot change during a trial",
-		minimal + "events: [{at: 1s, set: {backends.c.delay: 1s}}]":             `unknown entry "c"`,
-		minimal + "events: [{at: 1s, kill: replica}]":                           "needs a gateway with replicas",
-		minimal + "sweep: {backends.a.delay: [1ms, 5]}":                         "sweep backends.a.delay=5: backends.0.delay: 5 needs a unit",
-		minimal + "sweep: {rounds: [1], seed: [1], work: [1]}":                  "one or two keys",
-		"backends: [{faults: {error: 60%, hang: 60%}}]\nload: {rates: 1}":       "more than 100%",
-		"gateways: [{url: 'https://a.test'}]\nload: {rates: 1, driver: native}": "plain HTTP/1.1",
+		backends:                                                                   "load: needs rates, users or search",
+		"load: {rates: 1}":                                                         "backends: at least one is needed",
+		minimal + "rounds: 0":                                                      "line 3: rounds: must be from 1",
+		minimal + "gateways: [evntloop]":                                           `did you mean "eventloop"?`,
+		minimal + "gateways: [threads, threads]":                                   "used twice",
+		minimal + "gateways: [{name: nethttp, workers: 5}]":                        "workers: nethttp has no such setting",
+		minimal + "gateways: [{name: threads, upstream: h2c}]":                     "no HTTP/2 client",
+		minimal + "gateways: [{name: threads, tls: true}]":                         "tls: does not go with",
+		minimal + "gateways: [haproxy]":                                            "does not serve the ingest flow",
+		minimal + "gateways: [{command: [no-such-program]}]":                       "is not on PATH; install it",
+		minimal + "gateways: [{command: node gateway.js}]":                         "write a list",
+		minimal + "gateways: [{url: 'localhost:80'}]":                              "expected a URL",
+		minimal + "gateways: [{url: 'http://${NOT_SET_ANYWHERE}'}]":                "NOT_SET_ANYWHERE is not set",
+		minimal + `gateways: [{url: "http://a", headers: {A: "b\nc"}}]`:            "line break",
+		minimal + "batch: {documents: 100, size: 1MB}":                             "larger than the gateways' max_body",
+		minimal + "batch: {files: none/*}":                                         "matches 0 files",
+		minimal + "events: [{at: 9s, set: {load.rate: 1}}]":                        "not inside load.duration",
+		minimal + "events: [{at: 1s, set: {rounds: 1}}]":                           "cannot change during a trial",
+		minimal + "events: [{at: 1s, set: {backends.c.delay: 1s}}]":                `unknown entry "c"`,
+		minimal + "events: [{at: 1s, kill: replica}]":                              "needs a gateway with replicas",
+		minimal + "sweep: {backends.a.delay: [1ms, 5]}":                            "sweep backends.a.delay=5: backends.0.delay: 5 needs a unit",
+		minimal + "sweep: {stages: [[cache: {resources: a, application_key: k}]]}": "give credentials as",
+		minimal + "sweep: {rounds: [1], seed: [1], work: [1]}":                     "one or two keys",
+		"backends: [{faults: {error: 60%, hang: 60%}}]\nload: {rates: 1}":          "more than 100%",
+		"gateways: [{url: 'https://a.test'}]\nload: {rates: 1, driver: native}":    "plain HTTP/1.1",
 	} {
 		_, err := open(t, text, Options{})
 		require.ErrorContains(t, err, want, text)
@@ -143,12 +144,14 @@ func TestCredentialsAreNotStored(t *testing.T) {
 	s := mustOpen(t, `gateways:
   - {name: a, url: "http://user:secret-two@a.test/?page=1&api_key=secret-three", headers: {X-Plain: "${FROM_ENV}", Authorization: Bearer secret-four}}
   - {name: b, command: [sh, --token=secret-five, --password, secret-eight], env: {DB_PASSWORD: secret-six, DB: "postgres://u:secret-seven@db", MODE: fast}}
+  - {name: eventloop, stages: [keys: {redis: "redis://:secret-nine@r", keys: {secret-ten: {sharedSecret: secret-eleven}}}, cache: {resources: a, application_key: secret-twelve}]}
+backends: [{name: a}]
 load: {rates: 1, targets: [{url: /a}]}`)
 	require.NotContains(t, string(s.Stored), "secret-")
 	for _, kept := range []string{"${FROM_ENV}", "page=1", "MODE: fast"} {
 		require.Contains(t, string(s.Stored), kept)
 	}
-	require.NotContains(t, s.Secrets.Scrub("secret-one secret-two secret-three secret-four secret-five secret-six secret-seven secret-eight"), "secret-")
+	require.NotContains(t, s.Secrets.Scrub("secret-one secret-two secret-three secret-four secret-five secret-six secret-seven secret-eight secret-nine secret-ten secret-eleven secret-twelve"), "secret-")
 	_, err := open(t, string(s.Stored), Options{})
 	require.ErrorContains(t, err, "a credential here was not stored")
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/net/http/httpguts"
 
 	"gatebench/internal/config"
@@ -147,6 +148,23 @@ func redact(name, value string) string {
 	}
 	return redactEmbedded(value, func(string) {})
 }
+
+// holdsCredential looks through a value that would be stored whole.
+func holdsCredential(name string, node *yaml.Node) bool {
+	for i, inner := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 {
+			name = inner.Value
+		} else if holdsCredential(name, inner) {
+			return true
+		}
+	}
+	if onlyAboutKeys.MatchString(name) {
+		name = ""
+	}
+	return node.Kind == yaml.ScalarNode && redact(name, node.Value) != node.Value
+}
+
+var onlyAboutKeys = regexp.MustCompile(`(?i)keyless|tokenSkew|sendThrough|extractKey`)
 
 func redactAll[M ~map[string]string](values M) M {
 	values = maps.Clone(values)

@@ -102,7 +102,7 @@ func checkSwept(key string, values *yaml.Node, others int) error {
 	seen := map[string]bool{}
 	for _, value := range values.Content {
 		seen[config.Inline(value)] = true
-		if text := config.Inline(value); redact(key[strings.LastIndex(key, ".")+1:], text) != text {
+		if holdsCredential(key[strings.LastIndex(key, ".")+1:], value) {
 			return fmt.Errorf("%s: swept values are shown in the report, so give credentials as ${VARIABLE}", key)
 		}
 	}
