@@ -34,7 +34,10 @@ func eachPage(t *testing.T, test func(t *testing.T, path, text string)) {
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
-		t.Run(filepath.Base(page), func(t *testing.T) { test(t, page, string(text)) })
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			test(t, page, string(text))
+		})
 	}
 }
 

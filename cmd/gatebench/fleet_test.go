@@ -55,10 +55,12 @@ func TestAFleet(t *testing.T) {
 	}
 }
 
-func (w workspace) measured() (trials []*record.Trial) {
+func (w workspace) onlyTrial(purpose record.Purpose) *record.Trial {
 	folder, err := record.Open(filepath.Join(w.dir, "out"))
 	require.NoError(w, err)
-	return slices.DeleteFunc(folder.Trials, func(t *record.Trial) bool { return t.Purpose != record.Measure })
+	trials := slices.DeleteFunc(folder.Trials, func(t *record.Trial) bool { return t.Purpose != purpose })
+	require.Len(w, trials, 1)
+	return trials[0]
 }
 
 func fleetMerges(l *lab, w workspace) {
@@ -74,10 +76,10 @@ load: {rates: [600], duration: 2s, warmup: 500ms, headers: {X-Token: "${TOKEN}"}
 	w.requireAllOK(p)
 	require.Equal(w, 1200, p.Scheduled)
 	require.InDelta(w, 600, p.Replicas[1].OK, 2)
-	require.NotNil(w, p.Added)
+	require.EqualValues(w, 1200, w.onlyTrial(record.Baseline).Load.OK)
 	require.Len(w, w.glob("out/raw/measure*-driver-?.bin"), 2)
 
-	trial := w.measured()[0]
+	trial := w.onlyTrial(record.Measure)
 	require.Len(w, trial.Mocks, 3)
 	for _, mock := range trial.Mocks {
 		require.Equal(w, trial.Load.Sent, mock.Total, mock.Name)
@@ -142,7 +144,7 @@ func fleetReruns(l *lab, w workspace) {
 	run.exits(exitDone)
 	p := w.summary("out").Points[0]
 	require.Equal(w, []int{1, 1, 1200, 1200}, []int{p.Rounds, p.Reruns, p.Scheduled, p.OK})
-	require.Contains(w, w.measured()[0].Rerun, "d1")
+	require.Contains(w, w.onlyTrial(record.Measure).Rerun, "d1")
 }
 
 func fleetResumes(l *lab, w workspace) {
@@ -153,7 +155,8 @@ func fleetResumes(l *lab, w workspace) {
 	run.exits(-1)
 	w.start("run", "--resume", "out").exits(exitDone)
 	p := w.summary("out").Points[0]
-	require.Equal(w, []int{1, 0, 1200, 1}, []int{p.Rounds, p.Reruns, p.OK, trials() - before}, "the trial under way is the one that counts")
+	require.Regexp(w, "^$|hypervisor", w.onlyTrial(record.Measure).Rerun, "only a noisy machine is a reason to rerun it")
+	require.Equal(w, []int{1, 1200, 1}, []int{p.Rounds, p.OK, trials() - before - p.Reruns}, "the trial under way is the one that counts")
 }
 
 func fleetIsCancelled(l *lab, w workspace) {

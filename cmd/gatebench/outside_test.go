@@ -23,6 +23,7 @@ func TestEveryContestantPassesTheReceiptCheck(t *testing.T) {
 	for _, contestant := range external.Contestants {
 		for flow := range contestant.Templates {
 			t.Run(contestant.Name+"/"+flow, func(t *testing.T) {
+				t.Parallel()
 				if err := contestant.Check(flow); err != nil {
 					testkit.Lacking(t, err.Error())
 				}
@@ -42,8 +43,9 @@ gateways: [{name: %s, flow: %s, work: %d, warmup: 500ms}]`, contestant.Name, flo
 }
 
 func TestACommandGetsItsValuesAndIsMeasuredAsATree(t *testing.T) {
+	t.Parallel()
 	w := newWorkspace(t)
-	t.Setenv("SELF", os.Args[0])
+	w.env = []string{"SELF=" + os.Args[0]}
 	w.write("a b/start.sh", "#!/bin/sh\n\"$SELF\" gateway --config \"$1\" --model \"$MODEL\"\n")
 	w.write("a b/mine.tmpl", "listen: ${GATEWAY_LISTEN}\nbackends: [${GATEWAY_BACKENDS}]\nworkers: 5${GATEWAY_CPUS}\n")
 	point := w.run(threeBackends + shortLoad + `gateways: [{command: [./start.sh, "${GATEWAY_CONFIG}"], dir: a b, template: a b/mine.tmpl, env: {MODEL: threads}}]`).Points[0]
@@ -53,8 +55,9 @@ func TestACommandGetsItsValuesAndIsMeasuredAsATree(t *testing.T) {
 }
 
 func TestGatewaysThatCheatOrNeverStartFail(t *testing.T) {
+	t.Parallel()
 	w := newWorkspace(t)
-	t.Setenv("TOKEN", "hunter2-hunter2")
+	w.env = []string{"TOKEN=hunter2-hunter2"}
 	points := w.run(threeBackends + shortLoad + `gateways:
   - {name: cheat, command: [gatebench, test-gateway]}
   - {name: broken, command: [sh, -c, 'echo "bad token $T" >&2; exit 3'], env: {T: "${TOKEN}"}}
@@ -69,6 +72,7 @@ func TestGatewaysThatCheatOrNeverStartFail(t *testing.T) {
 }
 
 func TestCommandsOverTLSAndHTTP2(t *testing.T) {
+	t.Parallel()
 	for settings, want := range map[string]string{"ready: /health": "HTTP/1.1 true hello", "http2: true, ready: tcp": "HTTP/2.0 true hello"} {
 		w := newWorkspace(t)
 		w.requireAllOK(w.run(shortLoad+"gateways: [{command: [gatebench, test-gateway], tls: true, env: {GREETING: hello}, "+settings+"}]",
@@ -78,6 +82,7 @@ func TestCommandsOverTLSAndHTTP2(t *testing.T) {
 
 // The test stands in for Docker: it listens where the command was told to, outside the command's tree.
 func TestAListenerOutsideTheTreeIsNotMeasured(t *testing.T) {
+	t.Parallel()
 	for _, pid := range []string{"", fmt.Sprint(", pid: ", os.Getpid())} {
 		w := newWorkspace(t)
 		p := w.begin(shortLoad+`gateways: [{command: [sh, -c, 'echo $GATEWAY_LISTEN > a; mv a address; exec sleep 60']`+pid+"}]", "--set", "load.targets={url: /, expect: 404}")
@@ -95,6 +100,7 @@ func TestAListenerOutsideTheTreeIsNotMeasured(t *testing.T) {
 }
 
 func TestARunningGatewayOnFixedMocks(t *testing.T) {
+	t.Parallel()
 	w, mock, gateway := newWorkspace(t), freeAddress(t), freeAddress(t)
 	running := w.start("gateway", "--model", "fasthttp", "--listen", gateway, "--backend", "http://"+mock)
 	points := w.run(shortLoad + fmt.Sprintf(`backends: [{name: a, delay: 5ms, listen: %q}]

@@ -123,6 +123,7 @@ func TestGatewayAndMockRunAloneAndDrain(t *testing.T) {
 }
 
 func TestThresholdsGateTheExitStatus(t *testing.T) {
+	t.Parallel()
 	p := newWorkspace(t).begin(threeBackends + shortLoad + "gateways: [eventloop]\nthresholds: {p99: 10ms}").exits(exitFailed)
 	require.Contains(t, p.stderr.String(), "against a limit of 10ms")
 }

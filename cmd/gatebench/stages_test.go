@@ -48,12 +48,14 @@ func TestStageScenariosCheckTheirRefusalsAndShowTheirCost(t *testing.T) {
 }
 
 func TestAStageThatLetsTooMuchThroughFailsItsScenario(t *testing.T) {
+	t.Parallel()
 	w := newWorkspace(t)
 	staged := w.runShipped("quotas", "--quick", "--gateways", "eventloop", "--rate", "1100", "--set", `stages.keys.keys={"caller-{1..1000}": {forApis: demo}, "spent-{1..20}": {forApis: demo}}`).Points[1]
 	require.Positive(t, staged.Failed["status"])
 }
 
 func TestAServerGivenByURLIsLeftAsItWasAndItsPasswordIsNotStored(t *testing.T) {
+	t.Parallel()
 	redis := serverstest.Start(t, servers.Redis)
 	client, err := stage.OpenRedis(redis.URL)
 	require.NoError(t, err)

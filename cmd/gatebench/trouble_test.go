@@ -18,6 +18,7 @@ import (
 const manyShortTrials = threeBackends + "gateways: [eventloop]\nrounds: 4\nload: {rates: [200], duration: 200ms, warmup: 100ms, driver: native}\n"
 
 func TestAFullDiskKeepsTheFinishedTrials(t *testing.T) {
+	t.Parallel()
 	onLinux(t)
 	if os.Geteuid() != 0 {
 		testkit.Lacking(t, "a small file system needs root")
@@ -37,6 +38,7 @@ func TestAFullDiskKeepsTheFinishedTrials(t *testing.T) {
 }
 
 func TestAKilledHarnessLeavesNoServerAndNoTemporaryFolder(t *testing.T) {
+	t.Parallel()
 	onLinux(t)
 	testkit.Need(t, "redis-server")
 	w, temporary := newWorkspace(t), t.TempDir()
@@ -74,6 +76,7 @@ func TestOneCPUIsSharedAndTheReportSaysSo(t *testing.T) {
 }
 
 func TestDamagedRecordsAreNamedAndLeftOut(t *testing.T) {
+	t.Parallel()
 	w := newWorkspace(t)
 	w.run(manyShortTrials)
 	records := w.glob("out/trials/measure*")
