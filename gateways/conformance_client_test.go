@@ -26,6 +26,29 @@ func TestRequestSplitIntoBytes(t *testing.T) {
 	})
 }
 
+// Large buffers go from one request to another, which must not happen while a slow backend still needs one.
+func TestLargeBodiesDoNotMix(t *testing.T) {
+	eachModelAndUpstream(t, func(s subject) {
+		const clients, rounds = 4, 5
+		slow := s.backend(func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(2 * time.Millisecond)
+			echo(w, r)
+		})
+		g := s.start("", slow, slow, slow)
+		for round := range rounds {
+			var checks []func()
+			for i := range clients {
+				c, body := g.dial(), func(n int) string { return strings.Repeat(fmt.Sprint(round, i, n), 30_000-1000*round) }
+				go func() { _, _ = io.WriteString(c.conn, post(body(1))+post(body(2))) }()
+				checks = append(checks, func() { c.expect(200, body(1)); c.expect(200, body(2)) })
+			}
+			for _, check := range checks {
+				check()
+			}
+		}
+	})
+}
+
 func TestPipelinedRequestsAreAnsweredInOrder(t *testing.T) {
 	eachModel(t, func(s subject) {
 		c := s.start("", s.backend(echo)).dial()

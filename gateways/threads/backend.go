@@ -121,7 +121,7 @@ func (w *worker) roundTrip(conn socket, request *message.Request, rest []byte, d
 	var reader http1.ResponseReader
 	reader.Expect(request)
 	for {
-		w.replied = withRoomFor(w.replied, reader.Size())
+		w.replied = message.WithRoomFor(w.replied, max(reader.Size(), readSize-1))
 		// The socket's own timeout is the whole call's, so it serves only while hardly any of that is spent.
 		if deadline-loop.Clock() > timeout-timeout/100 {
 			w.replied, err = conn.read(w.replied)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -43,26 +42,6 @@ func (s socket) readBy(buffer []byte, deadline time.Duration) ([]byte, error) {
 			return buffer, err
 		}
 	}
-}
-
-// withRoomFor grows a buffer once, to a message's declared size. The extra byte makes the last read a short one.
-func withRoomFor(buffer []byte, size int) []byte {
-	if size >= cap(buffer) && size > message.Large {
-		if spare, _ := largeBuffers.Get().(*[]byte); spare != nil {
-			buffer = append((*spare)[:0], buffer...)
-		}
-	}
-	return slices.Grow(buffer, max(size+1-len(buffer), readSize-len(buffer), 0))
-}
-
-// largeBuffers are shared between workers: each keeping its own would multiply the memory by the pool's size.
-var largeBuffers sync.Pool
-
-func recycle(buffer []byte) []byte {
-	if cap(buffer) > message.Large {
-		largeBuffers.Put(new(buffer))
-	}
-	return message.Recycle(buffer)
 }
 
 func (s socket) writeBy(deadline time.Duration, data, rest []byte) error {

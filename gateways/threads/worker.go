@@ -42,7 +42,7 @@ func (w *worker) run() {
 				break
 			}
 		}
-		w.in, w.replied, w.result = recycle(w.in), recycle(w.replied), message.Response{}
+		w.in, w.replied, w.result = message.Release(w.in), message.Release(w.replied), message.Response{}
 	}
 }
 
@@ -118,7 +118,7 @@ func (w *worker) readRequest(c *client, request *message.Request) (int, http1.Te
 			err = c.writeBy(deadline, []byte(http1.Continue), nil)
 		}
 		var readErr error
-		w.in, readErr = c.readBy(withRoomFor(w.in, c.reader.Size()), deadline)
+		w.in, readErr = c.readBy(message.WithRoomFor(w.in, c.reader.Size()), deadline)
 		if err = errors.Join(err, readErr); err != nil {
 			return 0, terms, err
 		}

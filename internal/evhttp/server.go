@@ -16,7 +16,7 @@ import (
 )
 
 // Handler serves one request, now or on a later turn. The request is gone once Handler returns, but for a
-// message.Large body.
+// message.Large body, which lasts until the reply is sent.
 type Handler func(request *message.Request, client Responder)
 
 // Responder is the way back to one request's client. Exactly one call to Respond or Break ends the request.

@@ -31,6 +31,8 @@ type serverConn struct {
 	terms  http1.Terms
 	phase  phase
 	used   bool
+	// large is the buffer of the request being served, if it is this connection's to release.
+	large []byte
 }
 
 func (s *server) adopt(fd int, peer netip.Addr) {
@@ -79,6 +81,9 @@ func (c *serverConn) OnData(data []byte) int {
 		return 0
 	}
 	c.phase, c.terms, c.used = serving, terms, true
+	if used == len(data) && used > message.Large {
+		c.large = data
+	}
 	c.timer.Stop()
 	c.conn.Pause()
 	s.handler(&s.request, c)
@@ -115,6 +120,7 @@ func (c *serverConn) OnFlushed() {
 	if c.phase != writing {
 		return
 	}
+	c.large = message.Release(c.large)
 	if c.terms.Close || c.server.draining {
 		c.conn.CloseWrite()
 		c.enter(ignoring, http1.Linger)

@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gatebench/internal/message"
 )
 
 // Handler is the protocol on a Conn. No Conn method calls it back before returning.
 type Handler interface {
 	// OnData gets all unconsumed input and returns how much it used. Once it returns, the data may be
-	// overwritten, unless there is more than message.Large of it.
+	// overwritten, unless there is more than message.Large of it. A handler that uses all of that owns the buffer.
 	OnData(data []byte) int
 	// OnFlushed says that output which had to wait is now sent.
 	OnFlushed()
@@ -195,8 +197,8 @@ func (c *Conn) read() {
 // room is where the rest of a split message goes. A buffer for one of unknown size doubles as it fills.
 func (c *Conn) room() []byte {
 	const least = 1024
-	if missing := c.awaited - len(c.in); missing > 0 {
-		c.in = slices.Grow(c.in, missing+1) // one more, so that the last read is short and needs no other after it
+	if c.awaited > len(c.in) {
+		c.in = message.WithRoomFor(c.in, c.awaited)
 	} else if len(c.in) == cap(c.in) {
 		c.in = slices.Grow(c.in, max(len(c.in), least))
 	}

@@ -114,15 +114,3 @@ func Bodiless(status int) bool {
 
 // Successful reports whether status is 2xx.
 func Successful(status int) bool { return status/100 == 2 }
-
-// Large is the size past which a buffer is never reused: keeping it would let one message raise a process's
-// memory for good. So a larger body is shared, not copied.
-const Large = 64 << 10
-
-// Recycle empties a buffer for reuse, or drops it if it is large.
-func Recycle(buffer []byte) []byte {
-	if cap(buffer) > Large {
-		return nil
-	}
-	return buffer[:0]
-}
