@@ -64,6 +64,7 @@ func TestAnUntrustedIdentityIsNeitherBelievedNorPassedOn(t *testing.T) {
 		rego: "package p\nallow if input.userRoles\nallow if input.requestPath == \"/open é\""}]`, s.backend(describeRequest))
 	g.get("/", "X-Consumer-Email: ann").is(403)
 	require.Empty(t, g.get("/open%20%C3%A9", "X-Consumer-Email: ann").is(200).header.Get("Saw-X-Consumer-Email"))
+	g.get("/open%20%C3%A9", "X_Consumer-email: ann").is(400)
 }
 
 func TestStagesThatCannotWorkAreRefusedAtTheStart(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"gatebench/internal/config"
 )
@@ -68,7 +69,7 @@ func (l Level) Amount() float64 { return l.Rate + float64(l.Users) }
 
 func (l Level) String() string {
 	if l.Users > 0 {
-		return humanize.Comma(int64(l.Users)) + " users"
+		return english.Plural(l.Users, "user", "")
 	}
 	return humanize.Commaf(l.Rate) + "/s"
 }

@@ -1,6 +1,7 @@
 package authorize
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"strings"
@@ -15,6 +16,7 @@ import (
 const (
 	identityHeader  = "X-Consumer-Email"
 	longestIdentity = 320
+	badIdentity     = identityHeader + " is repeated or malformed"
 )
 
 // input is what a policy sees.
@@ -94,6 +96,8 @@ func (s *Stage) read(x *flow.Exchange, r *request) (objection string) {
 	for name, value := range x.Request.Header.All() {
 		if isIdentity(name) {
 			claims, r.user = claims+1, string(value)
+		} else if passesForIdentity(name) {
+			return badIdentity
 		}
 	}
 	switch {
@@ -101,12 +105,17 @@ func (s *Stage) read(x *flow.Exchange, r *request) (objection string) {
 		r.user, r.header = "", x.Request.Header.Without(r.header, isIdentity) // or the backend might believe it
 		x.Request.Header = r.header
 	case claims > 1 || len(r.user) > longestIdentity || !utf8.ValidString(r.user):
-		return identityHeader + " is repeated or malformed"
+		return badIdentity
 	}
 	return ""
 }
 
 func isIdentity(name []byte) bool { return message.NameIs(name, identityHeader) }
+
+// passesForIdentity finds the names that CGI, and frameworks that follow it, would take for the identity's.
+func passesForIdentity(name []byte) bool {
+	return len(name) == len(identityHeader) && isIdentity(bytes.ReplaceAll(name, []byte("_"), []byte("-")))
+}
 
 func ambiguous(path string) bool {
 	return stage.Climbs(path) || strings.Contains(path, "//") || strings.ContainsAny(path, "\\#\x00") || !utf8.ValidString(path)
