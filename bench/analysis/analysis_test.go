@@ -197,10 +197,12 @@ func TestComparisonNotesWhatIsLostOrDifferent(t *testing.T) {
 	old := recordtest.Folder(recordtest.Rounds("a", 1000, 50), recordtest.Rounds("b", 1000, 50), recordtest.Rounds("c", 1000, 50))
 	next := recordtest.Folder(recordtest.Rounds("a", 1000, 50)[:3], recordtest.Rounds("b", 1000, 50))
 	next.Trials[3].Failure, next.Run.Machine.CPU = "it died", "another"
+	old.Trials[0].Disturbed = "the hypervisor took 9%"
 	c := Compare(Summarise(old), Summarise(next))
 	require.Equal(t, []string{"b at 1,000/s failed: it died", "c at 1,000/s is missing from the new run"}, c.Lost)
 	require.Empty(t, c.Pooled, "three rounds are too few")
 	require.Contains(t, c.Warnings[0], "the machines differ")
+	require.Contains(t, c.Warnings[1], "in the old run, 1 of the 18 trials stayed disturbed")
 }
 
 func TestAFleetsVerdictNamesTheHostThatGaveOut(t *testing.T) {

@@ -65,6 +65,11 @@ type Comparison struct {
 // Compare sets a new run against an old one.
 func Compare(before, after *Summary) Comparison {
 	c := Comparison{Warnings: differences(before.Run, after.Run)}
+	for _, run := range [][2]string{{"old", before.Noise()}, {"new", after.Noise()}} {
+		if run[1] != "" {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("in the %s run, %s, so a change may be the machine's", run[0], run[1]))
+		}
+	}
 	counterparts := map[string]*Point{}
 	for _, p := range after.Listed() {
 		counterparts[p.String()] = p

@@ -60,6 +60,15 @@ c did not carry 3,000/s (pool size: 200 workers ÷ 100ms of wait carry at most 2
 		answer(recordtest.Folder(recordtest.Rounds("a", 1000, 50), recordtest.Rounds("b", 1000, 50.2), recordtest.Rounds("c", 1000, 100), trials{over})))
 }
 
+func TestTheAnswerBeginsWithTrialsThatStayedDisturbed(t *testing.T) {
+	rounds := recordtest.Rounds("a", 1000, 50)
+	rounds[0].Rerun = "the hypervisor took 50% of the CPU time"
+	require.NotContains(t, answer(recordtest.Folder(rounds)), "noisy")
+	rounds[1].Steal, rounds[1].Disturbed = 0.1, "it took 10%"
+	rounds[2].Steal, rounds[2].Disturbed = 0.3, "it took 30%"
+	require.Regexp(t, `^The machine was noisy.* 2 of the 6 trials .*at worst, it took 30%`, answer(recordtest.Folder(rounds)))
+}
+
 func TestNoCapacityWinnerWhileARivalIsOnlyAtLeast(t *testing.T) {
 	search := func(gateway string, held float64, rigGaveOut bool) trials {
 		hold, probe := recordtest.Trial(gateway, held, 1, 50), recordtest.Trial(gateway, held*1.04, 1, 50)

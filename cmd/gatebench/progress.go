@@ -107,6 +107,9 @@ func (p *progress) Ended(t *record.Trial) {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
+	if t.Rerun != "" {
+		outcome += " (rerun, as " + t.Rerun + ")"
+	}
 	fmt.Fprintf(p.out, "[%d/%d, %v left] %s: %s\n", p.completed+1, len(p.plan), p.timeLeft(), trialName(t.Key), outcome)
 }
 

@@ -190,7 +190,7 @@ func TestATrialWithADeadMockIsRerun(t *testing.T) {
 	w := newWorkspace(t)
 	p := w.begin(threeBackends + longerLoad + "gateways: [eventloop]").underLoad()
 	require.NoError(t, p.awaitChild("_mocks").Kill())
-	p.exits(exitDone)
+	require.Contains(t, p.exits(exitDone).stderr.String(), "(rerun, as the mocks died")
 	point := w.summary("out").Points[0]
 	w.requireAllOK(point)
 	require.Equal(t, 1, point.Reruns)
