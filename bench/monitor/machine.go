@@ -3,6 +3,7 @@ package monitor
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/shirou/gopsutil/v3/cpu"
 	"github.com/shirou/gopsutil/v3/mem"
@@ -14,6 +15,8 @@ type MachineUsage struct {
 	// Steal and Busy are shares of the watched CPUs' time.
 	Steal, Busy float64
 	MemoryUsed  uint64
+	// Late is how long after the window its CPU time was read. The load has stopped by then, so scaling cannot make up for it.
+	Late time.Duration
 }
 
 func memoryUsed() uint64 {

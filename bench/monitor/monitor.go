@@ -92,13 +92,17 @@ func (w *Watch) Finish() ([]Usage, MachineUsage) {
 		u.CPU = time.Duration(float64(w.last.cpu[i]-w.first.cpu[i]) * float64(length) / float64(passed))
 		u.summarise(length)
 	}
-	return w.usages, MachineUsage{w.last.machine.StealSince(w.first.machine), w.last.machine.BusySince(w.first.machine), w.memoryUsed}
+	return w.usages, MachineUsage{
+		Steal: w.last.machine.StealSince(w.first.machine), Busy: w.last.machine.BusySince(w.first.machine),
+		MemoryUsed: w.memoryUsed, Late: w.last.late,
+	}
 }
 
 // edge is the readings at one end of the window.
 type edge struct {
 	at      []time.Time
 	cpu     []time.Duration
+	late    time.Duration
 	machine MachineTimes
 }
 
@@ -107,6 +111,7 @@ func readEdge(ctx context.Context, at time.Time, groups []*Group, cpus []int) (e
 	for _, group := range groups {
 		e.cpu, e.at = append(e.cpu, group.cpu()), append(e.at, time.Now())
 	}
+	e.late = time.Since(at)
 	e.machine = ReadMachineTimes(cpus)
 	return e
 }

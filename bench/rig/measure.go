@@ -118,6 +118,9 @@ func (p *Part) collect() (files []string, err error) {
 	if r.Crowded = r.Crowded || p.crowded(); r.Steal > MaxSteal {
 		r.Disturbed = fmt.Sprintf("the hypervisor took %.0f%% of the CPU time", 100*r.Steal)
 	}
+	if machine.Late > max(p.Window/20, 50*time.Millisecond) {
+		r.Disturbed = fmt.Sprintf("the harness read the CPU time %v late", machine.Late.Round(time.Millisecond))
+	}
 	causes := map[string]int64{}
 	for cause, count := range r.Load.Causes {
 		causes[p.Scenario.Secrets.Scrub(cause)] += count

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"time"
 
@@ -61,11 +62,14 @@ type Lost string
 
 func (l Lost) Error() string { return string(l) }
 
+// RerunDisturbed is turned off by tests that act on a trial, and so need the attempt that they see to be the one that counts.
+var RerunDisturbed = true
+
 // Run runs a trial, and once more if something disturbed it.
 func Run(ctx context.Context, on Attempter, t Trial) (*record.Trial, error) {
 	first, err := on.Attempt(ctx, t)
 	lost, isLost := errors.AsType[Lost](err)
-	if !isLost && (err != nil || first.Disturbed == "") {
+	if !isLost && (err != nil || first.Disturbed == "" || !RerunDisturbed) {
 		return first, err
 	}
 	second, err := on.Attempt(ctx, t)
@@ -92,6 +96,9 @@ type Rig struct {
 
 // New makes a rig. Close it afterwards.
 func New(host Host, name, address string) (*Rig, error) {
+	// Pinned to one CPU, Go would go down to one processor. The sampler, which yields to everything, would then
+	// hold up the whole harness whenever that CPU was busy.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2))
 	own, err := newScratch()
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a temporary folder: %w", err)

@@ -13,7 +13,7 @@ import (
 )
 
 func TestCapacityOfAKnownPool(t *testing.T) {
-	w := newWorkspace(t)
+	w := newTimedWorkspace(t)
 	capacity := w.run(`backends: [{delay: 100ms}]
 gateways: [{name: threads, workers: 50}]
 load: {search: true, duration: 1s, warmup: 500ms, hold: 2s, timeout: 1s, driver: native}
@@ -30,7 +30,7 @@ slo: {p99: 400ms}`).Capacity[0]
 }
 
 func TestEventsChangeBackendsLoadAndReplicas(t *testing.T) {
-	w := newWorkspace(t)
+	w := newTimedWorkspace(t)
 	point := w.run(threeBackends + `gateways: [{name: eventloop, replicas: 2}]
 rounds: 1
 load: {rates: [200], duration: 5s, warmup: 200ms}

@@ -155,8 +155,7 @@ func fleetResumes(l *lab, w workspace) {
 	run.exits(-1)
 	w.start("run", "--resume", "out").exits(exitDone)
 	p := w.summary("out").Points[0]
-	require.Regexp(w, "^$|hypervisor", w.onlyTrial(record.Measure).Rerun, "only a noisy machine is a reason to rerun it")
-	require.Equal(w, []int{1, 1200, 1}, []int{p.Rounds, p.OK, trials() - before - p.Reruns}, "the trial under way is the one that counts")
+	require.Equal(w, []int{1, 0, 1200, 1}, []int{p.Rounds, p.Reruns, p.OK, trials() - before}, "the trial under way is the one that counts")
 }
 
 func fleetIsCancelled(l *lab, w workspace) {

@@ -19,12 +19,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gatebench/bench/monitor"
+	"gatebench/bench/rig"
 	"gatebench/internal/config"
 	"gatebench/internal/testkit"
 )
 
 // With this variable set, the test binary is gatebench, so that tests run it and its children as real processes.
 const asProgram = "GATEBENCH_TEST_AS_PROGRAM"
+
+// Without this one, a noisy machine causes no reruns, which would double the tests' time and undo what they do to a trial.
+const withReruns = "GATEBENCH_TEST_RERUNS"
 
 func TestMain(m *testing.M) {
 	switch {
@@ -33,6 +37,7 @@ func TestMain(m *testing.M) {
 	case os.Args[1] == "test-gateway":
 		testGateway()
 	default:
+		rig.RerunDisturbed = os.Getenv(withReruns) != ""
 		pretend()
 		main()
 	}
@@ -83,6 +88,11 @@ type workspace struct {
 }
 
 func newWorkspace(t *testing.T) workspace { return workspace{T: t, dir: t.TempDir()} }
+
+// newTimedWorkspace is for tests that noise could fail: a disturbed trial is rerun there, as it is for users.
+func newTimedWorkspace(t *testing.T) workspace {
+	return workspace{T: t, dir: t.TempDir(), env: []string{withReruns + "=1"}}
+}
 
 func (w workspace) write(name, content string) { testkit.Write(w, w.dir, name, content) }
 

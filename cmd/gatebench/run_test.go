@@ -28,7 +28,7 @@ func goTool(t *testing.T, args ...string) string {
 }
 
 func TestAWholeRunOnAllFiveModels(t *testing.T) {
-	w := newWorkspace(t)
+	w := newTimedWorkspace(t)
 	w.write("mine.yaml", threeBackends+shortLoad+"work: 2")
 	p := w.start("run", "mine.yaml", "--keep-raw").exits(exitDone)
 	require.Regexp(t, `least\s+CPU`, p.stdout.String())
@@ -195,6 +195,15 @@ func TestATrialWithADeadMockIsRerun(t *testing.T) {
 	w.requireAllOK(point)
 	require.Equal(t, 1, point.Reruns)
 	require.Contains(t, w.read("out/report.md"), "the mocks died")
+}
+
+func TestATrialWhoseCPUTimeWasReadLateIsRerun(t *testing.T) {
+	t.Parallel()
+	p := newTimedWorkspace(t).begin(threeBackends + longerLoad + "gateways: [eventloop]").underLoad()
+	require.NoError(t, p.Process.Signal(syscall.SIGSTOP))
+	time.Sleep(2500 * time.Millisecond)
+	require.NoError(t, p.Process.Signal(syscall.SIGCONT))
+	require.Contains(t, p.exits(exitDone).stderr.String(), "(rerun, as the harness read the CPU time")
 }
 
 func TestAPauseIsBlamedOnWhoeverPaused(t *testing.T) {

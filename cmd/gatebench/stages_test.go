@@ -68,7 +68,7 @@ func TestAServerGivenByURLIsLeftAsItWasAndItsPasswordIsNotStored(t *testing.T) {
 }
 
 func TestAThrottleAboveTheDrainRateOverflowsTheBucketNearCall120(t *testing.T) {
-	points := newWorkspace(t).runShipped("throttle", "--gateways", "at-drain,too-fast", "--set", "load.duration=4s").Points
+	points := newTimedWorkspace(t).runShipped("throttle", "--gateways", "at-drain,too-fast", "--set", "load.duration=4s").Points
 	require.Nil(t, points[0].Limit.First)
 	require.InDelta(t, 125, *points[1].Limit.First, 15)
 }
