@@ -25,6 +25,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"gatebench/bench/analysis"
 	"gatebench/bench/record"
 	"gatebench/internal/certificate"
 	"gatebench/internal/testkit"
@@ -76,7 +77,13 @@ load: {rates: [600], duration: 2s, warmup: 500ms, headers: {X-Token: "${TOKEN}"}
 	w.requireAllOK(p)
 	require.Equal(w, 1200, p.Scheduled)
 	require.InDelta(w, 600, p.Replicas[1].OK, 2)
-	require.EqualValues(w, 1200, w.onlyTrial(record.Baseline).Load.OK)
+	baseline := w.onlyTrial(record.Baseline)
+	require.EqualValues(w, 1200, baseline.Load.OK)
+	if judged := analysis.Judge(baseline); judged.Verdict == analysis.RigLimited {
+		w.Log("no added latency is expected, as", judged.Reason)
+	} else {
+		require.NotNil(w, p.Added, judged.Reason)
+	}
 	require.Len(w, w.glob("out/raw/measure*-driver-?.bin"), 2)
 
 	trial := w.onlyTrial(record.Measure)
