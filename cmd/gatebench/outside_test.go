@@ -23,7 +23,6 @@ func TestEveryContestantPassesTheReceiptCheck(t *testing.T) {
 	for _, contestant := range external.Contestants {
 		for flow := range contestant.Templates {
 			t.Run(contestant.Name+"/"+flow, func(t *testing.T) {
-				t.Parallel()
 				if err := contestant.Check(flow); err != nil {
 					testkit.Lacking(t, err.Error())
 				}
@@ -36,6 +35,7 @@ load: {rates: [50], duration: 500ms, timeout: 10s}
 batch: {size: 10KB}
 gateways: [{name: %s, flow: %s, work: %d, warmup: 500ms}]`, contestant.Name, flow, work)).Points[0]
 				w.requireAllOK(point)
+				require.NotNil(t, point.CPU, "%+v", point)
 				require.Positive(t, *point.CPU)
 			})
 		}
@@ -82,7 +82,6 @@ func TestCommandsOverTLSAndHTTP2(t *testing.T) {
 
 // The test stands in for Docker: it listens where the command was told to, outside the command's tree.
 func TestAListenerOutsideTheTreeIsNotMeasured(t *testing.T) {
-	t.Parallel()
 	for _, pid := range []string{"", fmt.Sprint(", pid: ", os.Getpid())} {
 		w := newWorkspace(t)
 		p := w.begin(shortLoad+`gateways: [{command: [sh, -c, 'echo $GATEWAY_LISTEN > a; mv a address; exec sleep 60']`+pid+"}]", "--set", "load.targets={url: /, expect: 404}")
@@ -100,7 +99,6 @@ func TestAListenerOutsideTheTreeIsNotMeasured(t *testing.T) {
 }
 
 func TestARunningGatewayOnFixedMocks(t *testing.T) {
-	t.Parallel()
 	w, mock, gateway := newWorkspace(t), freeAddress(t), freeAddress(t)
 	running := w.start("gateway", "--model", "fasthttp", "--listen", gateway, "--backend", "http://"+mock)
 	points := w.run(shortLoad + fmt.Sprintf(`backends: [{name: a, delay: 5ms, listen: %q}]

@@ -198,7 +198,6 @@ func TestATrialWithADeadMockIsRerun(t *testing.T) {
 }
 
 func TestATrialWhoseCPUTimeWasReadLateIsRerun(t *testing.T) {
-	t.Parallel()
 	p := newTimedWorkspace(t).begin(threeBackends + longerLoad + "gateways: [eventloop]").underLoad()
 	require.NoError(t, p.Process.Signal(syscall.SIGSTOP))
 	time.Sleep(2500 * time.Millisecond)
